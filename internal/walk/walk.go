@@ -1,0 +1,178 @@
+// Package walk is the one parallel walker.
+//
+// A job is usually a folder, and visiting it pushes a job for each subfolder.
+// Every worker has its own stack of jobs and its own [platform.Cursor]. It goes
+// depth first, so its next folder is one open call away from a handle that it
+// holds. An idle worker takes the oldest job of another, which is the shallowest
+// and so likely the largest. No handle is shared, and their number is bounded.
+package walk
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/linkscan/linkscan/platform"
+)
+
+const (
+	// Past this many busy threads, the kernel's own locks use up the gain.
+	mostBusy = 16
+	// A disk that is not cached, or a server, answers faster with many requests waiting.
+	mostWaiting = 32
+)
+
+// Worker is one goroutine of a walk, with its cursor on the root.
+type Worker[T any] struct {
+	*platform.Cursor
+	pool  *pool[T]
+	stack []T // guarded by pool.mu
+	// debt rises with each folder that was slow to read and falls with each fast one.
+	debt int
+}
+
+type pool[T any] struct {
+	ctx   context.Context
+	root  *platform.Root
+	start func(*Worker[T]) func(T)
+	cold  atomic.Bool
+
+	mu       sync.Mutex
+	wake     sync.Cond
+	workers  []*Worker[T]
+	queued   int
+	idle     int
+	limit    int
+	ceiling  int
+	finished bool
+	running  sync.WaitGroup
+}
+
+// Run visits the first job and all that are pushed, and returns when they are
+// done or ctx ends. It calls start once for each worker, never concurrently, to
+// get that worker's visit function.
+func Run[T any](ctx context.Context, root *platform.Root, first T, start func(*Worker[T]) func(T)) error {
+	affordable, _ := platform.Budget()
+	p := &pool[T]{ctx: ctx, root: root, start: start, queued: 1, ceiling: min(affordable, mostWaiting)}
+	p.limit = min(runtime.GOMAXPROCS(0), mostBusy, p.ceiling)
+	p.wake.L = &p.mu
+	w, visit := p.hire()
+	w.stack = append(w.stack, first)
+	w.work(visit)
+	p.running.Wait()
+	return context.Cause(ctx)
+}
+
+// Each visits the numbers below n. A worker gets them in rising runs, so with
+// sorted paths it stays in one part of the tree. start is as for Run.
+func Each(ctx context.Context, root *platform.Root, n int, start func(*platform.Cursor) func(i int)) error {
+	type span struct{ from, to int }
+	if n == 0 {
+		return context.Cause(ctx)
+	}
+	grain := min(1+n/64, 32)
+	return Run(ctx, root, span{0, n}, func(w *Worker[span]) func(span) {
+		visit := start(w.Cursor)
+		return func(s span) {
+			for s.to-s.from > grain {
+				middle := (s.from + s.to) / 2
+				w.Push(span{middle, s.to})
+				s.to = middle
+			}
+			for i := s.from; i < s.to && ctx.Err() == nil; i++ {
+				visit(i)
+			}
+		}
+	})
+}
+
+func (p *pool[T]) hire() (*Worker[T], func(T)) {
+	w := &Worker[T]{Cursor: platform.NewCursor(p.root), pool: p}
+	p.workers = append(p.workers, w)
+	return w, p.start(w)
+}
+
+// Push adds a job.
+func (w *Worker[T]) Push(job T) {
+	p := w.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	w.stack = append(w.stack, job)
+	p.queued++
+	if p.idle > 0 {
+		p.wake.Signal()
+	} else if len(p.workers) < p.limit && !p.finished {
+		hired, visit := p.hire()
+		p.running.Go(func() { hired.work(visit) })
+	}
+}
+
+// Hungry reports whether a job pushed now would be taken up by another worker.
+func (w *Worker[T]) Hungry() bool {
+	p := w.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.queued < p.limit-1
+}
+
+// Took tells the walk that a folder with so many entries was examined since
+// began. When that is often slower than memory, more workers are hired.
+func (w *Worker[T]) Took(began time.Time, entries int) {
+	const perFolder, perEntry, patience = 80 * time.Microsecond, 5 * time.Microsecond, 16
+	if time.Since(began) < perFolder+time.Duration(entries)*perEntry {
+		w.debt = max(w.debt-1, 0)
+		return
+	}
+	if w.debt += 2; w.debt >= patience {
+		p := w.pool
+		w.debt = 0
+		p.cold.Store(true)
+		p.mu.Lock()
+		p.limit = min(2*p.limit, p.ceiling)
+		p.mu.Unlock()
+	}
+}
+
+// Cold reports whether the walk has been waiting for a disk or server.
+func (w *Worker[T]) Cold() bool { return w.pool.cold.Load() }
+
+func (w *Worker[T]) work(visit func(T)) {
+	defer w.Close()
+	for job, ok := w.next(); ok; job, ok = w.next() {
+		visit(job)
+	}
+}
+
+func (w *Worker[T]) next() (job T, ok bool) {
+	p := w.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.queued == 0 && !p.finished && p.idle+1 < len(p.workers) {
+		p.idle++
+		p.wake.Wait()
+		p.idle--
+	}
+	if p.queued == 0 || p.ctx.Err() != nil {
+		p.finished = true
+		p.wake.Broadcast()
+		return job, false
+	}
+	p.queued--
+	// Swapping with the zero job lets go of what the taken one refers to.
+	if last := len(w.stack) - 1; last >= 0 {
+		job, w.stack[last] = w.stack[last], job
+		w.stack = w.stack[:last]
+		return job, true
+	}
+	victim := w
+	for _, other := range p.workers {
+		if len(other.stack) > len(victim.stack) {
+			victim = other
+		}
+	}
+	job, victim.stack[0] = victim.stack[0], job
+	victim.stack = victim.stack[1:]
+	return job, true
+}

@@ -1,0 +1,116 @@
+// Package platform is the only code that makes system calls on a user's tree.
+//
+// Its centre is [Dir], an open directory whose operations take one name and
+// never follow a link. A [Cursor] turns a path into such a handle, one name at
+// a time. Together they guarantee that an operation lands in a folder that was
+// reached from the root without passing a symlink or junction, even while
+// another process changes the tree.
+//
+// They do not guarantee that a folder is still below the root when it is used:
+// a handle follows its folder when that is renamed. Nor do they refuse hard
+// links or mounts; they report them in [Info], and the caller decides.
+//
+// A name is one component. A path is separated by slashes on every system, and
+// is relative to a [Root] unless it is absolute; the root itself is "".
+package platform
+
+import "io"
+
+// Dir is an open directory. No method follows a link, and each refuses a name
+// that is not exactly one component with [ErrBadName]. All methods but Close
+// may be called concurrently.
+type Dir interface {
+	// Traits describes the volume that holds this directory. It asks the
+	// system each time.
+	Traits() Traits
+	// Stat describes the directory itself.
+	Stat() (Info, error)
+	// List calls each with batches of entries, in no particular order, until it
+	// returns false. A batch is reused after the call; the names stay valid.
+	List(each func(batch []Entry) bool) error
+	// Lstat describes one entry.
+	Lstat(name string) (Info, error)
+	// Readlink reads a link. Its Kind has the last word: where only the link's
+	// data tells a junction from a symlink, List and Lstat say Symlink.
+	Readlink(name string) (Link, error)
+	// OpenDir opens a subdirectory; anything else is [ErrNotDir]. A directory
+	// that may be passed through but not read opens, and fails in List.
+	OpenDir(name string) (Dir, error)
+	// Open opens a regular file for reading; anything else is [ErrNotRegular].
+	// It never waits for a FIFO and never downloads a placeholder.
+	Open(name string) (File, Info, error)
+	// OpenInPlace is Open for writing. What is written reaches all the file's names.
+	OpenInPlace(name string) (File, Info, error)
+
+	// Writable returns the error that adding or removing an entry would meet
+	// for lack of permission, if the system can tell in advance.
+	Writable() error
+	// Create makes a new file, with perm less the umask. The name must be free.
+	Create(name string, perm Perm) (File, error)
+	// Copy is Create with the content of from, which it clones where the volume
+	// can. Where the system has no better way than reading and writing, it
+	// makes nothing and returns [errors.ErrUnsupported].
+	Copy(name string, perm Perm, from File) (File, error)
+	// Mkdir makes a directory, with perm less the umask.
+	Mkdir(name string, perm Perm) error
+	// MakeLink makes a symlink or junction.
+	MakeLink(name string, link Link) error
+	// Hardlink makes name another name of the entry old in from.
+	Hardlink(name string, from Dir, old string) error
+	// Rename renames within this directory. A mode that the volume lacks is
+	// [errors.ErrUnsupported].
+	Rename(old, name string, mode RenameMode) error
+	// Remove removes one entry that is not a directory. A link to a directory
+	// is removed itself.
+	Remove(name string) error
+	// RemoveDir removes an empty directory, and never a link to one.
+	RemoveDir(name string) error
+	// ChownLink sets the owner of a link itself.
+	ChownLink(name string, owner Owner) error
+
+	Attributes
+	io.Closer
+}
+
+// File is an open regular file.
+type File interface {
+	io.Reader
+	io.ReaderAt
+	io.WriterAt
+	Stat() (Info, error)
+	Truncate(size int64) error
+	// Inherit copies what old carries besides content, mode and Unix owner: its
+	// ACL, extended attributes and streams. It copies all it can, and its
+	// error names the rest.
+	Inherit(old File) error
+
+	Attributes
+	io.Closer
+}
+
+// Attributes changes an open file or directory itself.
+type Attributes interface {
+	Chmod(perm Perm) error
+	Chown(owner Owner) error
+	// SetModTime takes nanoseconds since 1970.
+	SetModTime(mtime int64) error
+}
+
+// RenameMode says what [Dir.Rename] does when the new name is taken.
+type RenameMode uint8
+
+// The rename modes. Every volume has Replace.
+const (
+	NoReplace RenameMode = iota // fail with fs.ErrExist
+	Exchange                    // swap the two entries; both must exist
+	Replace                     // drop the entry that was there
+)
+
+// ReadDir appends all entries of d to buf.
+func ReadDir(d Dir, buf []Entry) ([]Entry, error) {
+	err := d.List(func(batch []Entry) bool {
+		buf = append(buf, batch...)
+		return true
+	})
+	return buf, err
+}

@@ -1,0 +1,279 @@
+//go:build unix
+
+package platform
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// unixDir is a directory descriptor. What differs between systems is in
+// stat_*.go, list_*.go, rename_*.go and traits_*.go.
+type unixDir struct {
+	fd int
+	// unreadable says that fd can only be passed through.
+	unreadable bool
+	// listed says that fd's position is no longer at the start.
+	listed atomic.Bool
+	lister lister
+}
+
+const dirFlags = unix.O_DIRECTORY | unix.O_CLOEXEC
+
+func (osSystem) Syntax() Syntax { return POSIX }
+func (osSystem) MaxHops() int   { return maxHops }
+
+func (osSystem) Open(path string) (Dir, string, error) {
+	d, err := openDir(unix.AT_FDCWD, path, dirFlags)
+	if err != nil {
+		return nil, "", pathError("open", path, err)
+	}
+	real, err := realPath(path)
+	if err != nil {
+		return nil, "", errors.Join(pathError("open", path, Cause(err)), d.Close())
+	}
+	d.lister = rootLister(real)
+	return d, real, nil
+}
+
+// realPath does not use filepath.Abs, which would clean "link/.." away and
+// believe $PWD.
+func realPath(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		cwd, err := unix.Getwd()
+		if err != nil || path == "." {
+			return cwd, err
+		}
+		path = cwd + "/" + path
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func maxOpen() int {
+	const plenty = 1 << 16
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return 0
+	}
+	return int(min(limit.Cur, plenty))
+}
+
+// retry repeats a call that a signal interrupted, as happens on network and
+// FUSE mounts in spite of SA_RESTART.
+func retry(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+// on makes a call on one name.
+func on(op, name string, call func() error) error {
+	if !oneName(name) {
+		return pathError(op, name, ErrBadName)
+	}
+	err := retry(call)
+	switch {
+	case err == nil:
+	case errors.Is(err, unix.EBUSY):
+		err = ErrMounted
+	case errors.Is(err, unix.ENOTEMPTY):
+		err = ErrNotEmpty
+	case errors.Is(err, unix.ENOTDIR):
+		err = ErrNotDir
+	}
+	return pathError(op, name, err)
+}
+
+// refusedLink reports whether O_NOFOLLOW met a symlink. FreeBSD says EMLINK.
+func refusedLink(err error) bool { return errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EMLINK) }
+
+func openDir(parent int, name string, flags int) (*unixDir, error) {
+	fd, err := unix.Openat(parent, name, flags|unix.O_RDONLY, 0)
+	if err == nil {
+		return &unixDir{fd: fd}, nil
+	}
+	if errors.Is(err, unix.EACCES) {
+		if fd, again := unix.Openat(parent, name, flags|searchOnly, 0); again == nil {
+			return &unixDir{fd: fd, unreadable: true}, nil
+		}
+	}
+	return nil, err
+}
+
+func (d *unixDir) OpenDir(name string) (Dir, error) {
+	var child *unixDir
+	err := on("open", name, func() (err error) {
+		if child, err = openDir(d.fd, name, dirFlags|unix.O_NOFOLLOW); err != nil && refusedLink(err) {
+			return ErrNotDir
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	child.lister = d.lister.child(name)
+	return child, nil
+}
+
+func (d *unixDir) List(each func([]Entry) bool) error {
+	if !d.unreadable && !d.listed.Swap(true) {
+		return pathError("list", ".", d.list(each))
+	}
+	// A fresh descriptor has its own position, and meets the permission check.
+	fd, err := unix.Openat(d.fd, ".", dirFlags|unix.O_RDONLY, 0)
+	if err != nil {
+		return pathError("list", ".", err)
+	}
+	fresh := &unixDir{fd: fd, lister: d.lister}
+	if err := fresh.List(each); err != nil {
+		_ = fresh.Close() // the listing's error is the one to report
+		return err
+	}
+	return fresh.Close()
+}
+
+func (d *unixDir) Stat() (Info, error) { return fstat(d.fd) }
+
+func (d *unixDir) Lstat(name string) (info Info, err error) {
+	err = on("lstat", name, func() error { return lstatAt(d.fd, name, &info) })
+	return info, err
+}
+
+func (d *unixDir) Readlink(name string) (Link, error) {
+	var target string
+	err := on("readlink", name, func() error {
+		var small [256]byte
+		for buf := small[:]; ; buf = make([]byte, 4*len(buf)) {
+			n, err := unix.Readlinkat(d.fd, name, buf)
+			switch {
+			case errors.Is(err, unix.EINVAL):
+				return ErrNotLink
+			case err != nil:
+				return err
+			case n < len(buf):
+				target = string(buf[:n])
+				return nil
+			}
+		}
+	})
+	return Link{Kind: Symlink, Target: target}, err
+}
+
+func (d *unixDir) Open(name string) (File, Info, error) { return d.open(name, unix.O_RDONLY) }
+
+func (d *unixDir) OpenInPlace(name string) (File, Info, error) { return d.open(name, unix.O_WRONLY) }
+
+func (d *unixDir) open(name string, access int) (File, Info, error) {
+	f := new(unixFile)
+	err := on("open", name, func() (err error) {
+		f.fd, err = unix.Openat(d.fd, name, access|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+		if err != nil && (refusedLink(err) || errors.Is(err, unix.ENXIO) || errors.Is(err, unix.EISDIR)) {
+			return ErrNotRegular
+		}
+		return err
+	})
+	if err != nil {
+		return nil, Info{}, err
+	}
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+	case info.Kind != Regular:
+		err = ErrNotRegular
+	case info.Offline:
+		err = ErrOffline
+	default:
+		return f, info, nil
+	}
+	_ = f.Close() // nothing was written
+	return nil, Info{}, pathError("open", name, err)
+}
+
+func (d *unixDir) Writable() error {
+	err := unix.Faccessat(d.fd, ".", unix.W_OK|unix.X_OK, 0)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) {
+		return pathError("write", ".", err)
+	}
+	return nil
+}
+
+func (d *unixDir) Create(name string, perm Perm) (File, error) {
+	f := new(unixFile)
+	err := on("create", name, func() (err error) {
+		f.fd, err = unix.Openat(d.fd, name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, uint32(perm))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (d *unixDir) Mkdir(name string, perm Perm) error {
+	return on("mkdir", name, func() error { return unix.Mkdirat(d.fd, name, uint32(perm)) })
+}
+
+func (d *unixDir) MakeLink(name string, link Link) error {
+	if link.Kind != Symlink {
+		return pathError("link", name, errors.New("this system cannot make a "+link.Kind.String()))
+	}
+	return on("symlink", name, func() error { return unix.Symlinkat(link.Target, d.fd, name) })
+}
+
+func (d *unixDir) Hardlink(name string, from Dir, old string) error {
+	origin, ok := from.(*unixDir)
+	if !ok || !oneName(old) {
+		return pathError("link", old, ErrBadName)
+	}
+	return on("link", name, func() error { return unix.Linkat(origin.fd, old, d.fd, name, 0) })
+}
+
+func (d *unixDir) Rename(old, name string, mode RenameMode) error {
+	if !oneName(old) {
+		return pathError("rename", old, ErrBadName)
+	}
+	return on("rename", name, func() error {
+		if mode == Replace {
+			return unix.Renameat(d.fd, old, d.fd, name)
+		}
+		return renameWith(d.fd, old, name, mode)
+	})
+}
+
+func (d *unixDir) Remove(name string) error {
+	return on("remove", name, func() error { return unix.Unlinkat(d.fd, name, 0) })
+}
+
+func (d *unixDir) RemoveDir(name string) error {
+	return on("remove", name, func() error { return unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR) })
+}
+
+func (d *unixDir) ChownLink(name string, owner Owner) error {
+	return on("chown", name, func() error {
+		return unix.Fchownat(d.fd, name, int(owner.User), int(owner.Group), unix.AT_SYMLINK_NOFOLLOW)
+	})
+}
+
+func (d *unixDir) Chmod(perm Perm) error {
+	if d.unreadable {
+		return retry(func() error { return chmodUnreadable(d.fd, perm) })
+	}
+	return descriptor{d.fd}.Chmod(perm)
+}
+
+func (d *unixDir) Chown(owner Owner) error      { return descriptor{d.fd}.Chown(owner) }
+func (d *unixDir) SetModTime(mtime int64) error { return descriptor{d.fd}.SetModTime(mtime) }
+func (d *unixDir) Close() error                 { return closeOnce(&d.fd) }
+
+// closeOnce spoils the number, so that a late call cannot reach another file.
+func closeOnce(fd *int) error {
+	open := *fd
+	*fd = -1
+	return unix.Close(open)
+}

@@ -1,0 +1,49 @@
+package platform
+
+import (
+	"errors"
+	"io/fs"
+	"strconv"
+)
+
+// MaxDepth is how many folders deep a [Cursor] goes.
+const MaxDepth = 10000
+
+// Errors that operations return inside an [fs.PathError], beside those of the
+// system. Test for them with [errors.Is].
+var (
+	ErrBadName    = errors.New("not a single file name")
+	ErrNotDir     = errors.New("not a folder")
+	ErrNotRegular = errors.New("not a regular file")
+	ErrNotLink    = errors.New("not a link")
+	ErrNotEmpty   = errors.New("folder not empty")
+	ErrMounted    = errors.New("something is mounted there")
+	ErrOffline    = errors.New("content is in the cloud, not on this machine")
+	ErrTooDeep    = errors.New("more than " + strconv.Itoa(MaxDepth) + " folders deep")
+)
+
+// Cause strips the operation and path from an error, for callers that show the
+// path themselves.
+func Cause(err error) error {
+	for {
+		inner, ok := err.(*fs.PathError) //nolint:errorlint // a PathError deeper down is part of another message
+		if !ok {
+			return err
+		}
+		err = inner.Err
+	}
+}
+
+// Gone reports whether err says that an entry has vanished or is no longer of
+// the kind that it was listed as.
+func Gone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrNotDir) ||
+		errors.Is(err, ErrNotRegular) || errors.Is(err, ErrNotLink)
+}
+
+func pathError(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}

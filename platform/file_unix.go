@@ -1,0 +1,74 @@
+//go:build unix
+
+package platform
+
+import (
+	"io"
+
+	"golang.org/x/sys/unix"
+)
+
+// descriptor sets the attributes of an open file or directory.
+type descriptor struct{ fd int }
+
+func (d descriptor) Chmod(perm Perm) error {
+	return retry(func() error { return unix.Fchmod(d.fd, uint32(perm)) })
+}
+
+func (d descriptor) Chown(owner Owner) error {
+	return retry(func() error { return unix.Fchown(d.fd, int(owner.User), int(owner.Group)) })
+}
+
+func (d descriptor) SetModTime(mtime int64) error {
+	return retry(func() error { return setModTime(d.fd, mtime) })
+}
+
+// unixFile is a bare descriptor. An os.File would cost a poller registration
+// and a finalizer for each file.
+type unixFile struct{ descriptor }
+
+func (f *unixFile) Stat() (Info, error) { return fstat(f.fd) }
+func (f *unixFile) Close() error        { return closeOnce(&f.fd) }
+
+func (f *unixFile) Truncate(size int64) error {
+	return retry(func() error { return unix.Ftruncate(f.fd, size) })
+}
+
+func (f *unixFile) Read(p []byte) (n int, err error) {
+	err = retry(func() (err error) {
+		n, err = unix.Read(f.fd, p)
+		return err
+	})
+	if err == nil && n == 0 && len(p) > 0 {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
+
+func (f *unixFile) ReadAt(p []byte, off int64) (int, error) {
+	return f.whole(unix.Pread, p, off, io.EOF)
+}
+
+func (f *unixFile) WriteAt(p []byte, off int64) (int, error) {
+	return f.whole(unix.Pwrite, p, off, io.ErrShortWrite)
+}
+
+// whole repeats a transfer until p is done. One that moves nothing is stalled.
+func (f *unixFile) whole(transfer func(int, []byte, int64) (int, error), p []byte, off int64, stalled error) (int, error) {
+	done := 0
+	for done < len(p) {
+		var n int
+		err := retry(func() (err error) {
+			n, err = transfer(f.fd, p[done:], off+int64(done))
+			return err
+		})
+		if err != nil {
+			return done, err
+		}
+		if n == 0 {
+			return done, stalled
+		}
+		done += n
+	}
+	return done, nil
+}

@@ -1,0 +1,76 @@
+//go:build !portable
+
+package platform
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// lister is empty: getdents64 needs only the descriptor.
+type lister struct{}
+
+func rootLister(string) lister     { return lister{} }
+func (lister) child(string) lister { return lister{} }
+
+// listBuffers is what one listing works in. A batch costs one allocation, a
+// string that all its names are cut from.
+type listBuffers struct {
+	records [32 << 10]byte
+	names   []byte
+	ends    []int
+	batch   []Entry
+}
+
+var listPool = sync.Pool{New: func() any { return new(listBuffers) }}
+
+func (d *unixDir) list(each func([]Entry) bool) error {
+	b := listPool.Get().(*listBuffers)
+	defer listPool.Put(b)
+	for {
+		var n int
+		err := retry(func() (err error) {
+			n, err = unix.Getdents(d.fd, b.records[:])
+			return err
+		})
+		if err != nil || n == 0 {
+			return err
+		}
+		if last := b.parse(b.records[:n]); !each(b.batch) || last {
+			return nil
+		}
+	}
+}
+
+// parse reads linux_dirent64 records into b.batch. It reports whether the last
+// one carries the highest possible position, by which ext4 marks the end: that
+// saves the empty read that ends each listing.
+func (b *listBuffers) parse(records []byte) (last bool) {
+	const positionAt, lengthAt, typeAt, nameAt = 8, 16, 18, 19
+	b.names, b.ends, b.batch = b.names[:0], b.ends[:0], b.batch[:0]
+	for len(records) > 0 {
+		record := records[:binary.NativeEndian.Uint16(records[lengthAt:])]
+		records = records[len(record):]
+		last = binary.NativeEndian.Uint64(record[positionAt:]) == math.MaxInt64
+		name := record[nameAt:]
+		if name = name[:bytes.IndexByte(name, 0)]; string(name) == "." || string(name) == ".." {
+			continue
+		}
+		entry := Entry{Order: binary.NativeEndian.Uint64(record)}
+		if record[typeAt] != unix.DT_UNKNOWN {
+			entry.Kind = kindOfMode(uint32(record[typeAt]) << 12)
+		}
+		b.names = append(b.names, name...)
+		b.ends = append(b.ends, len(b.names))
+		b.batch = append(b.batch, entry)
+	}
+	names, start := string(b.names), 0
+	for i, end := range b.ends {
+		b.batch[i].Name, start = names[start:end], end
+	}
+	return last
+}

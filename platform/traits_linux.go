@@ -1,0 +1,34 @@
+package platform
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func (d *unixDir) Traits() Traits {
+	const (
+		zfs      = 0x2fc12fc1
+		casefold = 0x40000000 // FS_CASEFOLD_FL
+		// The kernel stamps files from a clock that ticks at least 100 times a second.
+		tick = 20 * time.Millisecond
+	)
+	t := Traits{PermMask: AllPerm, TimeGrain: 2 * time.Second}
+	var volume unix.Statfs_t
+	_ = unix.Fstatfs(d.fd, &volume) // a volume that does not say is treated as an unknown one
+	switch uint32(volume.Type) {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC,
+		unix.F2FS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfs:
+		t.ChangeTimes = true
+		// Old ext4 inodes hold whole seconds.
+		if info, err := d.Stat(); err == nil && info.Ctime%1e9 != 0 {
+			t.TimeGrain = tick
+		}
+		flags, err := unix.IoctlGetUint32(d.fd, unix.FS_IOC_GETFLAGS)
+		t.FoldsCase = err == nil && flags&casefold != 0
+		t.FoldsUnicode = t.FoldsCase
+	case unix.MSDOS_SUPER_MAGIC, unix.EXFAT_SUPER_MAGIC:
+		t.FoldsCase, t.WindowsNames, t.PermMask = true, true, 0
+	}
+	return t
+}

@@ -1,0 +1,95 @@
+package platform
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+func renameWith(fd int, old, name string, mode RenameMode) error {
+	flags := uint(unix.RENAME_NOREPLACE)
+	if mode == Exchange {
+		flags = unix.RENAME_EXCHANGE
+	}
+	err := unix.Renameat2(fd, old, fd, name, flags)
+	if errors.Is(err, unix.EINVAL) {
+		return errors.ErrUnsupported
+	}
+	return err
+}
+
+// chmodUnreadable goes through /proc, because fchmod refuses an O_PATH descriptor.
+func chmodUnreadable(fd int, perm Perm) error {
+	return unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), uint32(perm))
+}
+
+// setModTime is futimens, which x/sys offers only by way of /proc.
+func setModTime(fd int, mtime int64) error {
+	times := [2]unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(mtime)}
+	if _, _, errno := unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func (d *unixDir) Copy(name string, perm Perm, from File) (File, error) {
+	origin, ok := from.(*unixFile)
+	var volume unix.Statfs_t
+	if !ok || unix.Fstatfs(d.fd, &volume) != nil || !clones(uint32(volume.Type)) {
+		return nil, errors.ErrUnsupported
+	}
+	f, err := d.Create(name, perm)
+	if err != nil {
+		return nil, err
+	}
+	if unix.IoctlFileClone(f.(*unixFile).fd, origin.fd) != nil {
+		return nil, errors.Join(errors.ErrUnsupported, f.Close(), d.Remove(name))
+	}
+	return f, nil
+}
+
+func clones(magic uint32) bool {
+	return magic == unix.XFS_SUPER_MAGIC || magic == unix.BTRFS_SUPER_MAGIC || magic == unix.BCACHEFS_SUPER_MAGIC
+}
+
+func (f *unixFile) Inherit(old File) error {
+	const acl = "system.posix_acl_access"
+	from := old.(*unixFile).fd
+	// The new file took its folder's default ACL, which the old one may not have had.
+	_ = unix.Fremovexattr(f.fd, acl)
+	names, err := sized(func(buf []byte) (int, error) { return unix.Flistxattr(from, buf) })
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	for name := range strings.SplitSeq(string(names), "\x00") {
+		switch name {
+		case "", "security.ima", "security.evm": // signatures of the old content
+		case "security.capability":
+			err = errors.Join(err, errors.New("capabilities are not passed on to other content"))
+		default:
+			value, failed := sized(func(buf []byte) (int, error) { return unix.Fgetxattr(from, name, buf) })
+			if failed == nil {
+				failed = unix.Fsetxattr(f.fd, name, value, 0)
+			}
+			if failed != nil {
+				err = errors.Join(err, fmt.Errorf("attribute %s: %w", name, failed))
+			}
+		}
+	}
+	return err
+}
+
+// sized makes a call that tells the size it needs when given no buffer.
+func sized(call func([]byte) (int, error)) ([]byte, error) {
+	n, err := call(nil)
+	if err != nil || n == 0 {
+		return nil, err
+	}
+	buf := make([]byte, n)
+	n, err = call(buf)
+	return buf[:max(n, 0)], err
+}

@@ -52,3 +52,9 @@ func (r *Root) Rel(abs string) (path string, inside bool) {
 func OS() System { return osSystem{} }
 
 type osSystem struct{}
+
+// NameLister is a [System] that keeps a list of each file's names.
+type NameLister interface {
+	// Names returns the absolute paths of all names of the file at an absolute path.
+	Names(path string) ([]string, error)
+}

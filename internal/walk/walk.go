@@ -176,3 +176,6 @@ func (w *Worker[T]) next() (job T, ok bool) {
 	victim.stack = victim.stack[1:]
 	return job, true
 }
+
+// Stopped reports whether the walk's context has ended, for jobs that take long.
+func (w *Worker[T]) Stopped() bool { return w.pool.ctx.Err() != nil }

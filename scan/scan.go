@@ -1,0 +1,195 @@
+// Package scan finds the symlinks, hard-link groups, junctions and reparse
+// points in a tree.
+//
+// A scan sees hidden and ignored entries, never descends through a link, reads
+// no file's content and changes nothing. What it cannot read is named in
+// [Result.Errors], and the scan goes on. Entries that vanish meanwhile are no
+// error. It is not a snapshot: a tree that changes is seen partly before and
+// partly after.
+package scan
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/linkscan/linkscan/platform"
+)
+
+// Kinds is a set of the things that a scan looks for.
+type Kinds uint8
+
+// The kinds, which add up. No kind at all means every link and group, but not
+// the ordinary entries that Reparse adds.
+const (
+	Symlinks Kinds = 1 << iota
+	Hardlinks
+	// Junctions includes Windows volume mounts.
+	Junctions
+	// Reparse is every entry with a reparse tag, cloud and compressed files included.
+	Reparse
+)
+
+// Options narrows a scan. The zero value scans everything.
+type Options struct {
+	Kinds Kinds
+	// Broken keeps only links that are broken or loop.
+	Broken bool
+	// Escaping keeps only links that end outside, and groups with unseen names.
+	Escaping bool
+	// Exclude holds patterns in gitignore syntax, relative to each scanned path.
+	Exclude []string
+	// GitIgnore passes over what git ignores, and over .git.
+	GitIgnore bool
+	// OneRepository, with GitIgnore, stays out of submodules and nested repositories.
+	OneRepository bool
+	// OneFileSystem stays out of folders on other volumes.
+	OneFileSystem bool
+	// MaxDepth, if set, is how many levels to go below each path.
+	MaxDepth *int
+	// Unresolved saves the work of following links, leaving their Resolution
+	// empty. Broken and Escaping override it.
+	Unresolved bool
+	// System stands in for the operating system.
+	System platform.System
+	// Progress, if set, counts the entries seen so far.
+	Progress *atomic.Int64
+}
+
+// Link is a symlink, junction or reparse point.
+type Link struct {
+	Path string
+	platform.Link
+	Resolution
+}
+
+// Group is the names, other than folders, that share one file.
+type Group struct {
+	// Paths holds the names that were found, in order.
+	Paths []string
+	ID    platform.FileID
+	Size  int64
+	// Count is the number of names that the file has.
+	Count int
+}
+
+// Unseen returns how many of the file's names were not found.
+func (g *Group) Unseen() int { return max(0, g.Count-len(g.Paths)) }
+
+// Error is a path that could not be read.
+type Error struct {
+	Path string
+	Err  error
+}
+
+func (e Error) Error() string { return e.Path + ": " + e.Err.Error() }
+func (e Error) Unwrap() error { return e.Err }
+
+// Result is what a scan found. Each list is in bytewise order of path, groups
+// by their first.
+type Result struct {
+	Links  []Link
+	Groups []Group
+	Errors []Error
+	// Entries counts all that was looked at.
+	Entries int64
+}
+
+// Scan lists the links at and below each of paths, which are in the system's own
+// form; none means the current folder. A path that is a link is reported itself,
+// unless it ends in a slash. Results are spelled as the path joined to the
+// rest, with slashes. Overlapping paths count a name once.
+//
+// The error is only ever that of ctx.
+func Scan(ctx context.Context, paths []string, o Options) (*Result, error) {
+	if len(paths) == 0 {
+		paths = []string{"."}
+	}
+	s := newScanner(o)
+	var starts []start
+	for _, path := range paths {
+		st, err := s.locate(path)
+		if err != nil {
+			s.result.Errors = append(s.result.Errors, Error{filepath.ToSlash(path), platform.Cause(err)})
+			continue
+		}
+		starts = append(starts, st)
+	}
+	if len(starts) > 1 {
+		// The outermost path goes first, and so is the boundary of the links in it.
+		slices.SortStableFunc(starts, func(a, b start) int { return cmp.Compare(len(a.real), len(b.real)) })
+		s.seen = map[string]bool{}
+	}
+	for _, st := range starts {
+		if err := s.scanFrom(ctx, st); err != nil {
+			return nil, err
+		}
+	}
+	return s.finish(), nil
+}
+
+// Tree is [Scan] below an open root, which is the boundary for escaping links.
+// paths are relative to the root, as the results are; none means all of it.
+func Tree(ctx context.Context, root *platform.Root, paths []string, o Options) (*Result, error) {
+	s := newScanner(o)
+	if len(paths) > 1 {
+		s.seen = map[string]bool{}
+	}
+	if err := s.scan(ctx, root, "", paths); err != nil {
+		return nil, err
+	}
+	return s.finish(), nil
+}
+
+// A start is one path given to Scan: a folder, or the entry name in one.
+type start struct {
+	folder, name string
+	real         string
+}
+
+func (s *scanner) locate(path string) (start, error) {
+	folder, name := filepath.Split(path)
+	st := start{folder: path}
+	if name != "" && name != "." && name != ".." {
+		d, real, err := s.System.Open(cmp.Or(folder, "."))
+		if err != nil {
+			return st, err
+		}
+		defer d.Close()
+		info, err := d.Lstat(name)
+		if err != nil || info.Kind != platform.Directory {
+			return start{folder: cmp.Or(folder, "."), name: name, real: platform.Join(real, name)}, err
+		}
+	}
+	d, real, err := s.System.Open(path)
+	if err != nil {
+		return st, err
+	}
+	st.real = real
+	return st, d.Close()
+}
+
+func (s *scanner) scanFrom(ctx context.Context, st start) error {
+	root, err := platform.OpenRoot(s.System, st.folder)
+	if err != nil {
+		s.result.Errors = append(s.result.Errors, Error{filepath.ToSlash(st.folder), platform.Cause(err)})
+		return nil
+	}
+	defer root.Close()
+	return s.scan(ctx, root, spell(st.folder), []string{st.name})
+}
+
+// spell returns the text that results below a folder start with.
+func spell(folder string) string {
+	folder = filepath.ToSlash(folder)
+	for folder == "." || strings.HasPrefix(folder, "./") {
+		folder = strings.TrimLeft(folder[1:], "/")
+	}
+	if trimmed := strings.TrimRight(folder, "/"); trimmed != folder {
+		return trimmed + "/"
+	}
+	return folder
+}

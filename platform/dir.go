@@ -23,6 +23,8 @@ type Dir interface {
 	// Traits describes the volume that holds this directory. It asks the
 	// system each time.
 	Traits() Traits
+	// Available returns how many bytes the volume has room for.
+	Available() (int64, error)
 	// Stat describes the directory itself.
 	Stat() (Info, error)
 	// List calls each with batches of entries, in no particular order, until it

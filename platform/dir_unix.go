@@ -277,3 +277,13 @@ func closeOnce(fd *int) error {
 	*fd = -1
 	return unix.Close(open)
 }
+
+//nolint:unconvert // the fields' types differ between systems
+func (d *unixDir) Available() (int64, error) {
+	var volume unix.Statfs_t
+	err := unix.Fstatfs(d.fd, &volume)
+	if err == nil && volume.Blocks == 0 { // as on volumes that have no size
+		err = errors.ErrUnsupported
+	}
+	return int64(volume.Bavail) * int64(volume.Bsize), err
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"strconv"
+	"time"
 )
 
 // MaxDepth is how many folders deep a [Cursor] goes.
@@ -18,6 +19,7 @@ var (
 	ErrNotLink    = errors.New("not a link")
 	ErrNotEmpty   = errors.New("folder not empty")
 	ErrMounted    = errors.New("something is mounted there")
+	ErrInUse      = errors.New("another program has it open")
 	ErrOffline    = errors.New("content is in the cloud, not on this machine")
 	ErrTooDeep    = errors.New("more than " + strconv.Itoa(MaxDepth) + " folders deep")
 )
@@ -46,4 +48,15 @@ func pathError(op, name string, err error) error {
 		return nil
 	}
 	return &fs.PathError{Op: op, Path: name, Err: err}
+}
+
+// Patiently repeats attempt for a second or two while it fails with [ErrInUse].
+// On Windows, virus scanners and indexers hold each new file for a moment.
+func Patiently(attempt func() error) error {
+	for pause := time.Millisecond; ; pause *= 2 {
+		if err := attempt(); !errors.Is(err, ErrInUse) || pause > time.Second {
+			return err
+		}
+		time.Sleep(pause)
+	}
 }

@@ -23,9 +23,9 @@ type Traits struct {
 	UnicodeNames bool
 	// PermMask holds the permission bits that the volume keeps.
 	PermMask Perm
-	// ChangeTimes says that every change to a file, and to the set of names in
-	// a folder, moves its Ctime, and that no program can move that back.
-	ChangeTimes bool
+	// FileTimes says that every change to a file moves its Ctime, which no
+	// program can move back. FolderTimes says so of the names in a folder.
+	FileTimes, FolderTimes bool
 	// TimeGrain is how far behind the clock a fresh timestamp can be.
 	TimeGrain time.Duration
 }

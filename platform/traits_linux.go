@@ -13,13 +13,13 @@ func (d *unixDir) Traits() Traits {
 		// The kernel stamps files from a clock that ticks at least 100 times a second.
 		tick = 20 * time.Millisecond
 	)
-	t := Traits{PermMask: AllPerm, TimeGrain: 2 * time.Second}
+	t := Traits{PermMask: AllPerm, FileTimes: true, TimeGrain: 2 * time.Second}
 	var volume unix.Statfs_t
 	_ = unix.Fstatfs(d.fd, &volume) // a volume that does not say is treated as an unknown one
 	switch uint32(volume.Type) {
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC,
 		unix.F2FS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfs:
-		t.ChangeTimes = true
+		t.FolderTimes = true
 		// Old ext4 inodes hold whole seconds.
 		if info, err := d.Stat(); err == nil && info.Ctime%1e9 != 0 {
 			t.TimeGrain = tick
@@ -28,7 +28,7 @@ func (d *unixDir) Traits() Traits {
 		t.FoldsCase = err == nil && flags&casefold != 0
 		t.FoldsUnicode = t.FoldsCase
 	case unix.MSDOS_SUPER_MAGIC, unix.EXFAT_SUPER_MAGIC:
-		t.FoldsCase, t.WindowsNames, t.PermMask = true, true, 0
+		t.FoldsCase, t.WindowsNames, t.PermMask, t.FileTimes = true, true, 0, false
 	}
 	return t
 }

@@ -14,6 +14,7 @@ import (
 // A judge decides, on one goroutine, about paths where the source has no folder.
 type judge struct {
 	*Plan
+	// findings hides the plan's: a judge adds only to its own.
 	findings
 	cursor *platform.Cursor
 	reader Reader
@@ -73,13 +74,13 @@ func (s *step) comparable() bool {
 // conclude finishes the decision once it is known whether the path matches.
 func (j *judge) conclude(s *step, same bool) bool {
 	if same && s.want.Shared() && s.wasFile() && s.through == "" {
-		j.findings.matched = append(j.findings.matched, s)
+		j.matched = append(j.matched, s)
 	}
 	if s.want.State == Anchor {
 		return false
 	}
 	if same {
-		j.findings.unchanged++
+		j.unchanged++
 		return false
 	}
 	if s.skip = j.guard(s); s.skip != nil {

@@ -24,7 +24,9 @@ func (p *Plan) settle(ctx context.Context) error {
 // the group has gained no other name since.
 func (p *Plan) confirmLeftGroups() {
 	names := map[platform.FileID]uint32{}
-	grouped := func(s *step) bool { return s.wasFile() && s.before.Shared() && s.want.Left != nil && s.want.Left.Grouped }
+	grouped := func(s *step) bool {
+		return s.wasFile() && s.before.Shared() && s.want.Left != nil && s.want.Left.Grouped
+	}
 	steps := p.filter(grouped)
 	for _, s := range slices.Concat(steps, p.matched) {
 		if grouped(s) {

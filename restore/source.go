@@ -159,6 +159,8 @@ type Left struct {
 	InPlace bool
 	// Grouped says that the path became a name of a new hard-link group.
 	Grouped bool
+	// Gone says that the restore deleted the path.
+	Gone bool
 }
 
 func (it *Item) isFolder() bool { return it.Kind == platform.Directory && it.State != Absent }

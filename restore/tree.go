@@ -152,7 +152,9 @@ func lastOfEachName(items []Item) []Item {
 
 // Reader returns a reader that lists the tree and gets content from open, which
 // is nil for a [Streamer].
-func (t *Tree) Reader(open func(file *Item) (io.ReadCloser, error)) Reader { return treeReader{t, open} }
+func (t *Tree) Reader(open func(file *Item) (io.ReadCloser, error)) Reader {
+	return treeReader{t, open}
+}
 
 type treeReader struct {
 	tree *Tree

@@ -29,7 +29,7 @@ type UndoPoint struct {
 
 // undoItem describes what a step displaces, and the link that it leaves.
 func (s *step) undoItem(plain map[platform.Kind]*Item) *Item {
-	left := Left{Grouped: s.grouped, InPlace: s.inPlace}
+	left := Left{Grouped: s.grouped, InPlace: s.inPlace, Gone: s.want.State == Absent}
 	switch {
 	case s.want.State != Absent && s.want.Link != nil:
 		left.Link = s.want.Link

@@ -17,6 +17,7 @@ import (
 // tree: this file prepares entries, and swap.go puts them in place.
 type writer struct {
 	*applier
+	// findings hides the plan's: a writer adds only to its own.
 	findings
 	cursor *platform.Cursor
 	buffers
@@ -41,7 +42,7 @@ func (w *writer) finish(s *step, err error) {
 // lost notes metadata that could not be set.
 func (w *writer) lost(s *step, what string, err error) {
 	if err != nil {
-		w.findings.note(s.path, Metadata, what+" could not be set: "+strings.ReplaceAll(platform.Cause(err).Error(), "\n", "; "))
+		w.note(s.path, Metadata, what+" could not be set: "+strings.ReplaceAll(platform.Cause(err).Error(), "\n", "; "))
 	}
 }
 
@@ -349,6 +350,6 @@ func (w *writer) join(s *step) error {
 		}
 		err = errors.Join(errors.New(s.origin.path+" has changed"), d.Remove(temporary))
 	}
-	w.findings.note(s.path, HardlinkSplit, "it is a separate file now: "+platform.Cause(err).Error())
+	w.note(s.path, HardlinkSplit, "it is a separate file now: "+platform.Cause(err).Error())
 	return nil
 }

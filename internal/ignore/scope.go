@@ -87,10 +87,12 @@ func descend(root *platform.Root, repo *git.Repo) (*Scope, error) {
 }
 
 // Enter returns the scope of a subfolder, yet to be loaded.
-func (s *Scope) Enter(name string) *Scope {
+func (s *Scope) Enter(name string) *Scope { return s.EnterKnown(name, s.Matches(name, true)) }
+
+// EnterKnown is Enter for a caller that knows whether the rules match the subfolder.
+func (s *Scope) EnterKnown(name string, matched bool) *Scope {
 	inner := *s
-	inner.added = ""
-	inner.apply(stepEnter, name)
+	inner.added, inner.buried, inner.dir = "", matched, s.Path(name)
 	return &inner
 }
 

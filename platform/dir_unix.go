@@ -19,6 +19,8 @@ type unixDir struct {
 	unreadable bool
 	// listed says that fd's position is no longer at the start.
 	listed atomic.Bool
+	// fuse remembers whether the volume is a FUSE one, once that has been asked.
+	fuse   atomic.Uint32
 	lister lister
 }
 
@@ -117,6 +119,10 @@ func (d *unixDir) OpenDir(name string) (Dir, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := child.checkEnterable(); err != nil {
+		_ = child.Close() // nothing was written
+		return nil, pathError("open", name, err)
+	}
 	child.lister = d.lister.child(name)
 	return child, nil
 }
@@ -162,7 +168,10 @@ func (d *unixDir) Readlink(name string) (Link, error) {
 			}
 		}
 	})
-	return Link{Kind: Symlink, Target: target}, err
+	if err != nil {
+		return Link{}, err
+	}
+	return d.describeLink(name, target), nil
 }
 
 func (d *unixDir) Open(name string) (File, Info, error) { return d.open(name, unix.O_RDONLY) }
@@ -276,14 +285,4 @@ func closeOnce(fd *int) error {
 	open := *fd
 	*fd = -1
 	return unix.Close(open)
-}
-
-//nolint:unconvert // the fields' types differ between systems
-func (d *unixDir) Available() (int64, error) {
-	var volume unix.Statfs_t
-	err := unix.Fstatfs(d.fd, &volume)
-	if err == nil && volume.Blocks == 0 { // as on volumes that have no size
-		err = errors.ErrUnsupported
-	}
-	return int64(volume.Bavail) * int64(volume.Bsize), err
 }

@@ -53,22 +53,12 @@ func (f *unixFile) WriteAt(p []byte, off int64) (int, error) {
 	return f.whole(unix.Pwrite, p, off, io.ErrShortWrite)
 }
 
-// whole repeats a transfer until p is done. One that moves nothing is stalled.
 func (f *unixFile) whole(transfer func(int, []byte, int64) (int, error), p []byte, off int64, stalled error) (int, error) {
-	done := 0
-	for done < len(p) {
-		var n int
-		err := retry(func() (err error) {
-			n, err = transfer(f.fd, p[done:], off+int64(done))
+	return transferAll(p, off, stalled, func(p []byte, off int64) (n int, err error) {
+		err = retry(func() (err error) {
+			n, err = transfer(f.fd, p, off)
 			return err
 		})
-		if err != nil {
-			return done, err
-		}
-		if n == 0 {
-			return done, stalled
-		}
-		done += n
-	}
-	return done, nil
+		return n, err
+	})
 }

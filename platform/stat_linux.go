@@ -53,10 +53,3 @@ func statx(fd int, name string, flags int, info *Info) error {
 	}
 	return nil
 }
-
-func fstatat(fd int, name string, flags int, info *Info) error {
-	var st unix.Stat_t
-	err := unix.Fstatat(fd, name, &st, flags)
-	*info = infoOfStat(&st)
-	return err
-}

@@ -27,5 +27,14 @@ func infoOfStat(st *unix.Stat_t) Info {
 		Links: uint32(st.Nlink),
 		Perm:  Perm(st.Mode) & AllPerm,
 		Kind:  kindOfMode(uint32(st.Mode)),
+
+		Offline: dataless(st),
 	}
+}
+
+func fstatat(fd int, name string, flags int, info *Info) error {
+	var st unix.Stat_t
+	err := unix.Fstatat(fd, name, &st, flags)
+	*info = infoOfStat(&st)
+	return err
 }

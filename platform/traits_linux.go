@@ -29,6 +29,15 @@ func (d *unixDir) Traits() Traits {
 		t.FoldsUnicode = t.FoldsCase
 	case unix.MSDOS_SUPER_MAGIC, unix.EXFAT_SUPER_MAGIC:
 		t.FoldsCase, t.WindowsNames, t.PermMask, t.FileTimes = true, true, 0, false
+	default:
+		t.FoldsCase = probeFolding(d)
+		// SMB shares, NTFS and Windows drives under WSL show modes that are made up.
+		_, notNTFS := unix.Fgetxattr(d.fd, "system.ntfs_attrib", nil)
+		info, _ := d.Stat()
+		if magic := uint32(volume.Type); notNTFS == nil || magic == unix.CIFS_SUPER_MAGIC || magic == unix.SMB2_SUPER_MAGIC ||
+			magic == unix.V9FS_MAGIC && info.Perm == 0o777 {
+			t.PermMask = 0
+		}
 	}
 	return t
 }

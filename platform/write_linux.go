@@ -2,9 +2,7 @@ package platform
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -61,35 +59,5 @@ func (f *unixFile) Inherit(old File) error {
 	from := old.(*unixFile).fd
 	// The new file took its folder's default ACL, which the old one may not have had.
 	_ = unix.Fremovexattr(f.fd, acl)
-	names, err := sized(func(buf []byte) (int, error) { return unix.Flistxattr(from, buf) })
-	if errors.Is(err, errors.ErrUnsupported) {
-		return nil
-	}
-	for name := range strings.SplitSeq(string(names), "\x00") {
-		switch name {
-		case "", "security.ima", "security.evm": // signatures of the old content
-		case "security.capability":
-			err = errors.Join(err, errors.New("capabilities are not passed on to other content"))
-		default:
-			value, failed := sized(func(buf []byte) (int, error) { return unix.Fgetxattr(from, name, buf) })
-			if failed == nil {
-				failed = unix.Fsetxattr(f.fd, name, value, 0)
-			}
-			if failed != nil {
-				err = errors.Join(err, fmt.Errorf("attribute %s: %w", name, failed))
-			}
-		}
-	}
-	return err
-}
-
-// sized makes a call that tells the size it needs when given no buffer.
-func sized(call func([]byte) (int, error)) ([]byte, error) {
-	n, err := call(nil)
-	if err != nil || n == 0 {
-		return nil, err
-	}
-	buf := make([]byte, n)
-	n, err = call(buf)
-	return buf[:max(n, 0)], err
+	return copyAttributes(from, f.fd, "security.ima", "security.evm") // signatures of the old content
 }

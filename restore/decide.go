@@ -37,6 +37,8 @@ func (p *Plan) guard(s *step) *Skip {
 		return p.guardLink(s)
 	case before.Kind == platform.Special:
 		return &Skip{Reason: NotRegular, Detail: "it is a FIFO, device or socket"}
+	case platform.UnknownTag(before.Tag):
+		return &Skip{Reason: Reparse, Detail: "it has the reparse tag " + platform.FormatTag(before.Tag) + ", which is not known"}
 	case before.Kind == platform.Directory:
 		return nil
 	case before.Offline:
@@ -139,6 +141,9 @@ func permFor(want *Item, present *platform.Info) (perm platform.Perm, exact bool
 }
 
 func samePerm(want *Item, present *platform.Info, mask platform.Perm) bool {
+	if want.Kind == platform.Directory && mask != platform.AllPerm {
+		return true // where a file can only be read-only, a folder cannot even be that
+	}
 	perm, _ := permFor(want, present)
 	return (perm^present.Perm)&mask == 0
 }

@@ -244,8 +244,10 @@ func (w *writer) dress(s *step, d platform.Dir, name string, f platform.File, pe
 	if s.want.Mode == ExactMode && s.want.Perm&^perm&platform.SetID != 0 {
 		w.lost(s, "its setuid or setgid bit", errors.New("a restore never grants these"))
 	}
-	if exact && s.permMask != 0 && (s.wasFile() || (perm^made.Perm)&s.permMask != 0) {
-		w.lost(s, "its mode", f.Chmod(perm))
+	if exact && (s.wasFile() || perm != made.Perm) {
+		if err := f.Chmod(perm); s.permMask != 0 {
+			w.lost(s, "its mode", err)
+		}
 	}
 	if w.options.PreserveTimes && s.want.Mtime != 0 {
 		w.lost(s, "its time", f.SetModTime(s.want.Mtime))

@@ -258,7 +258,7 @@ func (r *reader) note(d platform.Dir, j job, name string, info *platform.Info) {
 		} else if r.wants(&link) {
 			h.link = &link
 		}
-	} else if r.tagged && info.Tag != 0 {
+	} else if info.Tag != 0 && (r.tagged || r.Kinds&Reparse != 0 && (info.Kind == platform.Special || platform.UnknownTag(info.Tag))) {
 		h.link = &platform.Link{Kind: platform.OtherReparse, Tag: info.Tag, IsDir: isDir}
 	}
 	if h.count > 0 || h.link != nil {

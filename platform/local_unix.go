@@ -1,0 +1,10 @@
+//go:build unix && !darwin
+
+package platform
+
+import "golang.org/x/sys/unix"
+
+// These systems have no cloud placeholders.
+
+func dataless(*unix.Stat_t) bool       { return false }
+func (*unixDir) checkEnterable() error { return nil }

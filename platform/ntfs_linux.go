@@ -1,0 +1,43 @@
+package platform
+
+import (
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// ntfs-3g shows every reparse point as a symlink, and gives the real data in an
+// attribute. Other volumes pay one fstatfs for each folder that holds a symlink.
+
+func (d *unixDir) onFUSE() bool {
+	const unknown, no, yes = 0, 1, 2
+	if d.fuse.Load() == unknown {
+		var volume unix.Statfs_t
+		if d.fuse.Store(no); unix.Fstatfs(d.fd, &volume) == nil && uint32(volume.Type) == unix.FUSE_SUPER_MAGIC {
+			d.fuse.Store(yes)
+		}
+	}
+	return d.fuse.Load() == yes
+}
+
+// describeLink says what the symlink name, with the given target, really is.
+func (d *unixDir) describeLink(name, target string) Link {
+	plain := Link{Kind: Symlink, Target: target}
+	if !d.onFUSE() {
+		return plain
+	}
+	// No call reads a link's attribute relative to a descriptor on all kernels.
+	path := "/proc/self/fd/" + strconv.Itoa(d.fd) + "/" + name
+	buffer, err := sized(func(buf []byte) (int, error) { return unix.Lgetxattr(path, "system.ntfs_reparse_data", buf) })
+	if err != nil {
+		return plain
+	}
+	link, err := ParseReparse(buffer)
+	if err != nil {
+		return plain
+	}
+	if link.Target != target {
+		link.Follow = target
+	}
+	return link
+}

@@ -1,0 +1,26 @@
+//go:build unix && !linux
+
+package platform
+
+import "golang.org/x/sys/unix"
+
+const maxHops = 32
+
+func fstat(fd int) (Info, error) {
+	var st unix.Stat_t
+	err := retry(func() error { return unix.Fstat(fd, &st) })
+	return infoOfStat(&st), err
+}
+
+func lstatAt(fd int, name string, info *Info) error {
+	return fstatat(fd, name, unix.AT_SYMLINK_NOFOLLOW, info)
+}
+
+func chmodUnreadable(fd int, perm Perm) error { return unix.Fchmod(fd, uint32(perm)) }
+
+// setModTime sets the access time too, and only to the microsecond.
+func setModTime(fd int, mtime int64) error {
+	return unix.Futimes(fd, []unix.Timeval{unix.NsecToTimeval(mtime), unix.NsecToTimeval(mtime)})
+}
+
+func (*unixDir) describeLink(_, target string) Link { return Link{Kind: Symlink, Target: target} }

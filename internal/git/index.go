@@ -93,6 +93,14 @@ func (x *Index) Find(path string) *Entry {
 	return nil
 }
 
+// FirstBelow returns the first entry in a folder, or nil.
+func (x *Index) FirstBelow(dir string) *Entry {
+	if i, _ := slices.BinarySearchFunc(x.Entries, dir+"/", byPath); i < len(x.Entries) && strings.HasPrefix(x.Entries[i].Path, dir+"/") {
+		return &x.Entries[i]
+	}
+	return nil
+}
+
 // Tracks reports whether git tracks path or anything below it.
 func (x *Index) Tracks(path string) bool {
 	if x.folded != nil {

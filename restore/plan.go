@@ -141,15 +141,7 @@ func (s *step) wasFolder() bool { return s.before != nil && s.before.Kind == pla
 func (s *step) wasFile() bool   { return s.before != nil && s.before.Kind == platform.Regular }
 func (s *step) wantsFile() bool { return s.want.State == Present && s.want.Kind == platform.Regular }
 
-func (s *step) action() Action {
-	switch {
-	case s.want.State == Absent:
-		return Delete
-	case s.before == nil:
-		return Create
-	}
-	return Update
-}
+func (s *step) action() Action { return ActionOf(s.before != nil, s.want.State != Absent) }
 
 // NewPlan compares the tree at root with source. It changes nothing. root and
 // source must stay open while the plan is used.

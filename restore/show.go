@@ -142,7 +142,7 @@ func (p *Plan) Differences(ctx context.Context, each func(Difference)) error {
 	var files []*step
 	for _, s := range p.steps {
 		switch {
-		case s.dropped || s.skip != nil && slices.Contains([]Reason{UnsafePath, BackupMissing, BackupUnreadable, Offline}, s.skip.Reason):
+		case s.dropped || s.skip != nil && slices.Contains([]Reason{UnsafePath, NameCollision, BackupMissing, BackupUnreadable, Offline}, s.skip.Reason):
 		case s.wantsFile():
 			files = append(files, s)
 		case s.skip == nil || !s.quiet && !sameLink(p.root.Syntax, s.want.Link, s.link):
@@ -170,9 +170,9 @@ func treeVersion(cursor *platform.Cursor, s *step) (Version, error) {
 }
 
 func readVersion(content io.Reader, perm platform.Perm) (Version, error) {
-	data, err := io.ReadAll(io.LimitReader(content, MaxDiffSize+1))
-	if len(data) > MaxDiffSize {
-		return Version{Kind: platform.Regular, Perm: perm, TooLarge: true}, err
+	data, err := readAtMost(content, MaxDiffSize)
+	if errors.Is(err, ErrTooLarge) {
+		return Version{Kind: platform.Regular, Perm: perm, TooLarge: true}, nil
 	}
 	return Version{Kind: platform.Regular, Perm: perm, Content: data}, err
 }

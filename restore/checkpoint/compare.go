@@ -75,64 +75,40 @@ func alike(a, b *restore.Item) bool {
 	return a.Kind == platform.Directory || a.Digest == b.Digest
 }
 
-// Change is a file or link that differs between two states.
-type Change struct {
-	// Action is what happened to it.
-	Action restore.Action
-	// Content reads both sides of a file. A side is nil if there is no file on
-	// it, or if it is larger than limit or was not saved.
-	Content func(limit int64) (before, after []byte, err error)
-}
-
-// Changes calls each for every file and link that differs from one checkpoint to a
-// later one. For an undo point, to is nil, and the changes are those of its
-// restore, without content. It may be called concurrently.
-func (s *Store) Changes(ctx context.Context, from, to *Checkpoint, each func(Change) error) error {
+// Edits calls each for every file and link that differs from one checkpoint to a
+// later one. For an undo point, to is nil, and the edits are those of its restore,
+// without content. It may be called concurrently.
+func (s *Store) Edits(ctx context.Context, from, to *Checkpoint, each func(restore.Edit)) error {
 	c := &codec{objects: s.objects}
 	if from.Kind == Undo {
-		return c.undoChanges(from.top, each)
+		l, err := c.listing(from.top, nil, false)
+		for i := range l.items {
+			if it := &l.items[i]; it.Kind != platform.Directory && it.Left != nil {
+				each(restore.Edit{Action: restore.ActionOf(it.State != restore.Absent, !it.Left.Gone)})
+			}
+		}
+		return err
 	}
 	return c.compare(from.top, to.top, func(was, is *restore.Item) error {
-		sides := [2]*restore.Item{was, is}
-		change := Change{Action: restore.Update, Content: func(limit int64) (before, after []byte, err error) {
-			var content [2][]byte
-			for i, it := range sides {
-				if it != nil && it.Kind == platform.Regular && err == nil {
-					if it.Size > limit {
-						return nil, nil, nil
-					}
-					content[i], err = c.whole(it.Digest)
-				}
-			}
-			return content[0], content[1], err
-		}}
 		wasFile, isFile := was != nil && was.Kind != platform.Directory, is != nil && is.Kind != platform.Directory
-		switch {
-		case !wasFile && !isFile:
-			return nil
-		case !wasFile:
-			change.Action = restore.Create
-		case !isFile:
-			change.Action = restore.Delete
+		if wasFile || isFile {
+			each(restore.Edit{Action: restore.ActionOf(wasFile, isFile), Content: func(limit int64) (before, after []byte, err error) {
+				if before, err = c.fileContent(was, limit); err == nil {
+					after, err = c.fileContent(is, limit)
+				}
+				return before, after, err
+			}})
 		}
-		return cmp.Or(context.Cause(ctx), each(change))
+		return context.Cause(ctx)
 	})
 }
 
-func (c *codec) undoChanges(top restore.Digest, each func(Change) error) error {
-	l, err := c.listing(top, nil, false)
-	for i := 0; i < len(l.items) && err == nil; i++ {
-		it := &l.items[i]
-		change := Change{restore.Update, func(int64) (_, _ []byte, _ error) { return nil, nil, nil }}
-		switch {
-		case it.Kind == platform.Directory || it.Left == nil:
-			continue
-		case it.State == restore.Absent:
-			change.Action = restore.Create
-		case it.Left.Gone:
-			change.Action = restore.Delete
-		}
-		err = each(change)
+func (c *codec) fileContent(it *restore.Item, limit int64) ([]byte, error) {
+	switch {
+	case it == nil || it.Kind != platform.Regular:
+		return nil, nil
+	case it.Size > limit:
+		return nil, restore.ErrTooLarge
 	}
-	return err
+	return c.whole(it.Digest)
 }

@@ -139,22 +139,43 @@ func (c *codec) openBody(form byte, body []byte) (r *contentReader, err error) {
 	return r, err
 }
 
-func (r *contentReader) Read(p []byte) (int, error) {
+// next makes r.data hold something, or returns why it cannot.
+func (r *contentReader) next() error {
 	for len(r.data) == 0 {
 		if len(r.rest) == 0 {
-			return 0, io.EOF
+			return io.EOF
 		}
 		form, body, err := r.codec.load(r.rest[0], &r.codec.stored)
 		if err == nil {
 			r.data, err = r.codec.expand(form, body)
 		}
 		if r.rest = r.rest[1:]; err != nil {
-			return 0, err
+			return err
 		}
+	}
+	return nil
+}
+
+func (r *contentReader) Read(p []byte) (int, error) {
+	if err := r.next(); err != nil {
+		return 0, err
 	}
 	n := copy(p, r.data)
 	r.data = r.data[n:]
 	return n, nil
+}
+
+func (r *contentReader) WriteTo(w io.Writer) (written int64, err error) {
+	for err = r.next(); err == nil; err = r.next() {
+		n, err := w.Write(r.data)
+		if written, r.data = written+int64(n), nil; err != nil {
+			return written, err
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return written, err
 }
 
 func (r *contentReader) Close() error { return nil }

@@ -130,7 +130,7 @@ func (w *saveWorker) capture(n *node, it, was *restore.Item, info *platform.Info
 	case it.Kind.IsLink():
 		err = w.captureLink(n, it, was)
 	case info.Size > w.MaxFileSize:
-		err = errTooLarge
+		err = restore.ErrTooLarge
 	case vouches(was, info):
 		it.Digest = was.Digest
 	case info.Offline:
@@ -145,7 +145,7 @@ func (w *saveWorker) capture(n *node, it, was *restore.Item, info *platform.Info
 	switch {
 	case err == nil:
 		w.files++
-	case errors.Is(err, errTooLarge):
+	case errors.Is(err, restore.ErrTooLarge):
 		w.leaveOut(n, it, TooLarge, nil)
 	case errors.As(err, &unread) || errors.Is(err, platform.ErrOffline):
 		w.unreadable(n, it, err)
@@ -156,8 +156,6 @@ func (w *saveWorker) capture(n *node, it, was *restore.Item, info *platform.Info
 	}
 	return false
 }
-
-var errTooLarge = errors.New("too large")
 
 func (w *saveWorker) putFile(path string, traits *platform.Traits) (d restore.Digest, info platform.Info, err error) {
 	w.read++
@@ -185,7 +183,7 @@ func (c *codec) putFile(ctx context.Context, cursor *platform.Cursor, path strin
 	}
 	defer f.Close()
 	if info.Size > limit {
-		return restore.Digest{}, info, errTooLarge
+		return restore.Digest{}, info, restore.ErrTooLarge
 	}
 	// A write in the clock tick of the last one moves no time; only reading again shows it.
 	fresh := time.Since(time.Unix(0, max(info.Ctime, info.Mtime))).Abs() < grain
@@ -241,7 +239,7 @@ func (w *saveWorker) captureLink(n *node, it, was *restore.Item) error {
 		var unread readError
 		if behind.Digest, read, err = w.putFile(end.Resolved, n.traits); err == nil {
 			info = read
-		} else if behind.Digest = (restore.Digest{}); errors.As(err, &unread) || errors.Is(err, errTooLarge) {
+		} else if behind.Digest = (restore.Digest{}); errors.As(err, &unread) || errors.Is(err, restore.ErrTooLarge) {
 			w.leftOut = append(w.leftOut, LeftOut{path, BehindLink, platform.Cause(err)})
 		} else {
 			return err

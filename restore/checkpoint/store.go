@@ -223,3 +223,15 @@ func Projects(home string) (projects []Project, err error) {
 	}
 	return projects, err
 }
+
+// Destroy deletes the whole store, with every checkpoint in it, and closes it.
+func (s *Store) Destroy() error {
+	if s.need(Alone) != nil {
+		return fmt.Errorf("there is no store of %s", s.Root)
+	}
+	// With the log gone first, a store that is left half deleted is an empty one.
+	if err := errors.Join(s.remove(logFile), s.remove(headFile), s.Close()); err != nil {
+		return err
+	}
+	return os.RemoveAll(s.dir)
+}

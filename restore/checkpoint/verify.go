@@ -5,13 +5,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/linkscan/linkscan/internal/walk"
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore"
 )
@@ -41,14 +40,16 @@ func (s *Store) Verify(ctx context.Context, progress *atomic.Int64) (*Verified, 
 		return nil, err
 	}
 	v := &verifier{codec: codec{objects: s.objects}, ctx: ctx, files: map[restore.Digest]error{}}
-	// The first pass finds the files, and the second says whom their faults affect.
-	for _, pass := range []func(){func() { v.checkFiles(progress) }, func() {}} {
+	survey := func() {
 		v.folders = map[restore.Digest][]fault{}
 		for _, c := range all {
 			v.faults(c.top, c.Kind != Undo)
 		}
-		pass()
 	}
+	// The first survey finds the files, and the second whom their faults affect.
+	survey()
+	v.checkFiles(progress)
+	survey()
 	result := &Verified{Checkpoints: len(all), Objects: len(v.files) + len(v.folders)}
 	byFault := map[[2]string]int{}
 	for _, c := range slices.Backward(all) {
@@ -124,27 +125,24 @@ func (v *verifier) checkFiles(progress *atomic.Int64) {
 	for d := range v.files {
 		digests = append(digests, d)
 	}
-	var next atomic.Int64
-	var mu sync.Mutex
-	var running sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), 8) {
-		running.Go(func() {
-			c, sum, block := &codec{objects: v.objects}, sha256.New(), make([]byte, 64<<10)
-			for i := next.Add(1) - 1; i < int64(len(digests)) && v.ctx.Err() == nil; i = next.Add(1) - 1 {
-				content, err := c.open(digests[i])
-				if sum.Reset(); err == nil {
-					_, err = io.CopyBuffer(sum, content, block)
-				}
-				if err != nil || restore.Digest(sum.Sum(block[:0])) != digests[i] {
-					mu.Lock()
-					v.files[digests[i]] = cmp.Or(err, errDamaged)
-					mu.Unlock()
-				}
-				if progress != nil {
-					progress.Add(1)
-				}
-			}
-		})
+	faults := make([]error, len(digests))
+	codecs := sync.Pool{New: func() any { return &codec{objects: v.objects} }}
+	_ = walk.Parallel(v.ctx, len(digests), func(i int) error { // Verify reports that ctx ended
+		c, sum := codecs.Get().(*codec), sha256.New()
+		defer codecs.Put(c)
+		content, err := c.open(digests[i])
+		if err == nil {
+			_, err = content.WriteTo(sum)
+		}
+		if err != nil || restore.Digest(sum.Sum(nil)) != digests[i] {
+			faults[i] = cmp.Or(err, errDamaged)
+		}
+		if progress != nil {
+			progress.Add(1)
+		}
+		return nil
+	})
+	for i, d := range digests {
+		v.files[d] = faults[i]
 	}
-	running.Wait()
 }

@@ -14,17 +14,26 @@ import (
 	"github.com/linkscan/linkscan/platform"
 )
 
-// Apply carries out the plan, after keeper has saved all that it will replace or
-// delete. With a nil keeper nothing is saved, and there is no undo.
+// ApplyOptions says how to carry out a plan.
+type ApplyOptions struct {
+	// Keeper saves the undo point. Without one nothing is saved, and there is no undo.
+	Keeper Keeper
+	// Progress, if set, counts the paths that were written.
+	Progress *atomic.Int64
+}
+
+// Apply carries out the plan, after the keeper has saved all that it will replace or
+// delete.
 //
 // A path that has changed since the plan was made is skipped. If the undo point
 // cannot be saved, the tree is not touched and the report is nil. After any other
 // error, such as that of ctx, the report names each path that was not reached.
-func (p *Plan) Apply(ctx context.Context, keeper Keeper) (*Report, error) {
+func (p *Plan) Apply(ctx context.Context, o ApplyOptions) (*Report, error) {
 	if p.applied {
 		return nil, errors.New("the plan has been applied already")
 	}
-	p.applied = true
+	keeper := o.Keeper
+	p.applied, p.options.Progress = true, o.Progress
 	steps := p.filter((*step).active)
 	if len(steps) == 0 {
 		return p.Report(), nil

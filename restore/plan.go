@@ -64,7 +64,7 @@ type Options struct {
 	AllowOutside []string
 	// Protect holds the real, absolute paths of folders never to be changed.
 	Protect []string
-	// Progress, if set, counts the entries that were handled.
+	// Progress, if set, counts the entries that were compared.
 	Progress *atomic.Int64
 }
 

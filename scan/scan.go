@@ -179,11 +179,11 @@ func (s *scanner) scanFrom(ctx context.Context, st start) error {
 		return nil
 	}
 	defer root.Close()
-	return s.scan(ctx, root, spell(st.folder), []string{st.name})
+	return s.scan(ctx, root, Prefix(st.folder), []string{st.name})
 }
 
-// spell returns the text that results below a folder start with.
-func spell(folder string) string {
+// Prefix returns the text that the results of [Scan] below a folder start with.
+func Prefix(folder string) string {
 	folder = filepath.ToSlash(folder)
 	for folder == "." || strings.HasPrefix(folder, "./") {
 		folder = strings.TrimLeft(folder[1:], "/")

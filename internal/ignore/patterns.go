@@ -32,7 +32,15 @@ func New(lines []string) *Patterns {
 	if len(lines) == 0 {
 		return nil
 	}
-	return parse(strings.Join(lines, "\n"), false)
+	var text strings.Builder
+	for _, line := range lines {
+		// In a shell's completion, "./build" is how one names the build folder here.
+		if strings.HasPrefix(line, "./") {
+			line = line[1:]
+		}
+		text.WriteString(line + "\n")
+	}
+	return parse(text.String(), false)
 }
 
 func parse(text string, fold bool) *Patterns {

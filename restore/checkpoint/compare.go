@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/linkscan/linkscan/platform"
@@ -73,6 +74,13 @@ func alike(a, b *restore.Item) bool {
 		return *a.Link == *b.Link
 	}
 	return a.Kind == platform.Directory || a.Digest == b.Digest
+}
+
+// Alike reports whether two checkpoints of the whole tree can be read, and hold the
+// same apart from times.
+func (s *Store) Alike(a, b *Checkpoint) bool {
+	differs := errors.New("the trees differ")
+	return (&codec{objects: s.objects}).compare(a.top, b.top, func(_, _ *restore.Item) error { return differs }) == nil
 }
 
 // Edits calls each for every file and link that differs from one checkpoint to a

@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -184,8 +183,7 @@ func (s *Store) conclude(ctx context.Context, saved *Saved, repo *git.Repo, o *S
 		if err != nil {
 			return err
 		}
-		// An earlier checkpoint that cannot be read is no stand-in.
-		if last != nil && (&codec{objects: s.objects}).compare(last.top, saved.top, func(_, _ *restore.Item) error { return errDiffers }) == nil {
+		if last != nil && s.Alike(last, &saved.Checkpoint) {
 			saved.Checkpoint, saved.Unchanged = *last, true
 			return nil
 		}
@@ -196,5 +194,3 @@ func (s *Store) conclude(ctx context.Context, saved *Saved, repo *git.Repo, o *S
 	}
 	return s.record(&saved.Checkpoint)
 }
-
-var errDiffers = errors.New("the trees differ")

@@ -62,6 +62,18 @@ func (c *conversation) realPath(b *claude.Backup) string {
 	return path
 }
 
+// RealPath returns the path by which this source knows the file that the client knew
+// at path, which may be through a linked folder. Any other path is returned as it is.
+func (c *Claude) RealPath(path string) string {
+	for _, b := range c.history.Before(c.place) {
+		if c.here(b.Key) == c.root.Abs(path) {
+			path, _ = c.root.Rel(c.realPath(b))
+			break
+		}
+	}
+	return path
+}
+
 func (c *Claude) item(b *claude.Backup) restore.Item {
 	it := restore.Item{Info: platform.Info{Kind: platform.Regular}, Ref: uint64(len(c.files))}
 	c.files = append(c.files, b.File)

@@ -74,6 +74,12 @@ type Dir interface {
 	io.Closer
 }
 
+// Pacer is a [Dir] that makes its calls in a cheaper way while they do not block.
+type Pacer interface {
+	// ExpectWaiting ends that, for all folders that were opened from the same root.
+	ExpectWaiting()
+}
+
 // File is an open regular file.
 type File interface {
 	io.Reader

@@ -21,6 +21,7 @@ type unixDir struct {
 	listed atomic.Bool
 	// fuse remembers whether the volume is a FUSE one, once that has been asked.
 	fuse   atomic.Uint32
+	pace   *pace
 	lister lister
 }
 
@@ -38,7 +39,7 @@ func (osSystem) Open(path string) (Dir, string, error) {
 	if err != nil {
 		return nil, "", errors.Join(pathError("open", path, Cause(err)), d.Close())
 	}
-	d.lister = rootLister(real)
+	d.lister, d.pace = rootLister(real), rootPace(d.fd)
 	return d, real, nil
 }
 
@@ -109,7 +110,11 @@ func openDir(parent int, name string, flags int) (*unixDir, error) {
 }
 
 func (d *unixDir) OpenDir(name string) (Dir, error) {
-	var child *unixDir
+	child := d.openQuickly(name)
+	if child != nil {
+		child.lister = d.lister.child(name)
+		return child, nil
+	}
 	err := on("open", name, func() (err error) {
 		if child, err = openDir(d.fd, name, dirFlags|unix.O_NOFOLLOW); err != nil && refusedLink(err) {
 			return ErrNotDir
@@ -136,7 +141,7 @@ func (d *unixDir) List(each func([]Entry) bool) error {
 	if err != nil {
 		return pathError("list", ".", err)
 	}
-	fresh := &unixDir{fd: fd, lister: d.lister}
+	fresh := &unixDir{fd: fd, pace: d.pace, lister: d.lister}
 	if err := fresh.List(each); err != nil {
 		_ = fresh.Close() // the listing's error is the one to report
 		return err
@@ -147,8 +152,16 @@ func (d *unixDir) List(each func([]Entry) bool) error {
 func (d *unixDir) Stat() (Info, error) { return fstat(d.fd) }
 
 func (d *unixDir) Lstat(name string) (info Info, err error) {
-	err = on("lstat", name, func() error { return lstatAt(d.fd, name, &info) })
-	return info, err
+	// A scan is little else but this call, so its usual outcome goes the short way.
+	if err = ErrBadName; oneName(name) {
+		if err = d.lstat(name, &info); err == nil {
+			return info, nil
+		}
+	}
+	if errors.Is(err, unix.EINTR) {
+		return d.Lstat(name)
+	}
+	return Info{}, pathError("lstat", name, err)
 }
 
 func (d *unixDir) Readlink(name string) (Link, error) {
@@ -278,7 +291,6 @@ func (d *unixDir) Chmod(perm Perm) error {
 
 func (d *unixDir) Chown(owner Owner) error      { return descriptor{d.fd}.Chown(owner) }
 func (d *unixDir) SetModTime(mtime int64) error { return descriptor{d.fd}.SetModTime(mtime) }
-func (d *unixDir) Close() error                 { return closeOnce(&d.fd) }
 
 // closeOnce spoils the number, so that a late call cannot reach another file.
 func closeOnce(fd *int) error {

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"math"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,13 +33,14 @@ func (d *unixDir) list(each func([]Entry) bool) error {
 	b := listPool.Get().(*listBuffers)
 	defer listPool.Put(b)
 	for {
-		var n int
-		err := retry(func() (err error) {
-			n, err = unix.Getdents(d.fd, b.records[:])
-			return err
-		})
-		if err != nil || n == 0 {
-			return err
+		n, errno := d.pace.call(unix.SYS_GETDENTS64, d.fd, unsafe.Pointer(&b.records), uintptr(len(b.records)), 0, nil)
+		switch {
+		case errno == unix.EINTR:
+			continue
+		case errno != 0:
+			return errno
+		case n == 0:
+			return nil
 		}
 		if last := b.parse(b.records[:n]); !each(b.batch) || last {
 			return nil

@@ -7,10 +7,13 @@ import (
 )
 
 // ntfs-3g shows every reparse point as a symlink, and gives the real data in an
-// attribute. Other volumes pay one fstatfs for each folder that holds a symlink.
+// attribute. A tree on a native volume makes no call for this.
 
 func (d *unixDir) onFUSE() bool {
 	const unknown, no, yes = 0, 1, 2
+	if d.pace != nil { // only a native volume has one
+		return false
+	}
 	if d.fuse.Load() == unknown {
 		var volume unix.Statfs_t
 		if d.fuse.Store(no); unix.Fstatfs(d.fd, &volume) == nil && uint32(volume.Type) == unix.FUSE_SUPER_MAGIC {

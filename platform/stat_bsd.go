@@ -12,8 +12,15 @@ func fstat(fd int) (Info, error) {
 	return infoOfStat(&st), err
 }
 
-func lstatAt(fd int, name string, info *Info) error {
-	return fstatat(fd, name, unix.AT_SYMLINK_NOFOLLOW, info)
+// Only Linux has calls that skip the scheduler.
+type pace struct{}
+
+func rootPace(int) *pace                     { return nil }
+func (*unixDir) openQuickly(string) *unixDir { return nil }
+func (d *unixDir) Close() error              { return closeOnce(&d.fd) }
+
+func (d *unixDir) lstat(name string, info *Info) error {
+	return fstatat(d.fd, name, unix.AT_SYMLINK_NOFOLLOW, info)
 }
 
 func chmodUnreadable(fd int, perm Perm) error { return unix.Fchmod(fd, uint32(perm)) }

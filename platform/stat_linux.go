@@ -12,25 +12,22 @@ const (
 )
 
 func fstat(fd int) (info Info, err error) {
-	err = retry(func() error { return statx(fd, "", unix.AT_EMPTY_PATH, &info) })
+	err = retry(func() error { return statx(nil, fd, "", unix.AT_EMPTY_PATH, &info) })
 	return info, err
 }
 
-func lstatAt(fd int, name string, info *Info) error {
-	return statx(fd, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, info)
+func (d *unixDir) lstat(name string, info *Info) error {
+	return statx(d.pace, d.fd, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, info)
 }
 
-// statx is the only stat that reveals a bind-mounted file. The call is made
-// here because the wrapper in x/sys copies each name to the heap.
-func statx(fd int, name string, flags int, info *Info) error {
-	var text [unix.NAME_MAX + 1]byte
-	if len(name) >= len(text) {
+// statx is the only stat that reveals a bind-mounted file.
+func statx(p *pace, fd int, name string, flags int, info *Info) error {
+	var text cName
+	if copy(text[:], name) == len(text) {
 		return fstatat(fd, name, flags, info)
 	}
-	copy(text[:], name)
 	var st unix.Statx_t
-	_, _, errno := unix.Syscall6(unix.SYS_STATX, uintptr(fd), uintptr(unsafe.Pointer(&text)), uintptr(flags),
-		unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&st)), 0)
+	_, errno := p.call(unix.SYS_STATX, fd, unsafe.Pointer(&text), uintptr(flags), unix.STATX_BASIC_STATS, unsafe.Pointer(&st))
 	switch errno {
 	case 0:
 	case unix.ENOSYS, unix.EPERM: // a kernel before 4.11, or a container's filter

@@ -97,6 +97,10 @@ func checkWindowsName(name string) error {
 // oneName reports whether name is exactly one component in every syntax's
 // reading of slashes. A final slash would make the kernel follow a link.
 func oneName(name string) bool {
-	return name != "" && name != "." && name != ".." &&
-		strings.IndexByte(name, '/') < 0 && strings.IndexByte(name, 0) < 0
+	for i := range len(name) {
+		if name[i] == '/' || name[i] == 0 {
+			return false
+		}
+	}
+	return name != "" && name != "." && name != ".."
 }

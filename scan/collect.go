@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -13,41 +14,37 @@ import (
 func (s *scanner) collect(ctx context.Context, root *platform.Root, prefix string, readers []*reader) error {
 	var runs []run
 	var folders []string
+	links := 0
 	for _, r := range readers {
 		runs, folders = append(runs, r.runs...), append(folders, r.folders...)
 		s.result.Errors = append(s.result.Errors, r.errors...)
-		s.result.Entries += int64(r.entries)
+		s.result.Entries, links, r.runs = s.result.Entries+int64(r.entries), links+r.links, nil
 	}
 	inRoot := func(path string) string {
 		rest, _ := platform.Below(prefix, path)
 		return rest
 	}
-	pieces, links := inOrder(runs), 0
-	for i := range pieces {
-		if s.seen != nil {
-			pieces[i] = slices.DeleteFunc(pieces[i], func(h hit) bool {
-				real := root.Abs(inRoot(h.path))
-				again := s.seen[real]
-				s.seen[real] = true
-				return again
-			})
-		}
-		for j := range pieces[i] {
-			if pieces[i][j].link != nil {
-				links++
-			}
-		}
+	hits := inOrder(runs)
+	if s.seen != nil {
+		hits = slices.DeleteFunc(hits, func(h *hit) bool {
+			real := root.Abs(inRoot(h.path))
+			again := s.seen[real]
+			s.seen[real] = true
+			return again
+		})
 	}
-	s.shared = append(s.shared, pieces...)
 	first := len(s.result.Links)
 	s.result.Links = slices.Grow(s.result.Links, links)
-	for _, piece := range pieces {
-		for i := range piece {
-			if h := &piece[i]; h.link != nil {
-				s.result.Links = append(s.result.Links, Link{Path: h.path, Link: *h.link})
-				h.link = nil
-			}
+	hits = slices.DeleteFunc(hits, func(h *hit) bool {
+		if h.link != nil {
+			s.result.Links = append(s.result.Links, Link{Path: h.path, Link: *h.link})
 		}
+		return h.count == 0
+	})
+	if s.shared == nil {
+		s.shared = hits
+	} else {
+		s.shared = append(s.shared, hits...)
 	}
 	if s.Unresolved && !s.Broken && !s.Escaping {
 		return nil
@@ -77,63 +74,60 @@ func knownFolders(folders []string, links int) map[string]struct{} {
 // inOrder arranges the hits of runs in bytewise order of path, without comparing
 // long paths with each other. A folder's hits are interrupted only by the runs
 // below it, which follow it in order of prefix.
-func inOrder(runs []run) (pieces [][]hit) {
+func inOrder(runs []run) []*hit {
 	slices.SortFunc(runs, func(a, b run) int { return strings.Compare(a.prefix, b.prefix) })
-	var above []run
-	// advance gives out all that comes before the folder at prefix.
-	advance := func(prefix string, last bool) {
-		for ; len(above) > 0; above = above[:len(above)-1] {
-			top := &above[len(above)-1]
-			if !last && strings.HasPrefix(prefix, top.prefix) {
-				n, _ := slices.BinarySearchFunc(top.hits, prefix, func(h hit, p string) int { return strings.Compare(h.path, p) })
-				pieces, top.hits = append(pieces, top.hits[:n]), top.hits[n:]
-				return
-			}
-			pieces = append(pieces, top.hits)
-		}
+	total := 0
+	for _, r := range runs {
+		total += len(r.hits)
 	}
-	for len(runs) > 0 {
+	hits := make([]*hit, 0, total)
+	var above []folder
+	for len(runs) > 0 || len(above) > 0 {
+		if last := len(above) - 1; last >= 0 {
+			// Give out all that comes before the next folder.
+			f := &above[last]
+			inside := len(runs) > 0 && strings.HasPrefix(runs[0].prefix, f.prefix)
+			for len(f.runs) > 0 && (!inside || f.runs[0].hits[0].path < runs[0].prefix) {
+				hits = append(hits, f.take())
+			}
+			if !inside {
+				above = above[:last]
+				continue
+			}
+		}
 		n := 1
 		for n < len(runs) && runs[n].prefix == runs[0].prefix {
 			n++
 		}
-		advance(runs[0].prefix, false)
-		above, runs = append(above, run{runs[0].prefix, merge(runs[:n])}), runs[n:]
+		slices.SortFunc(runs[:n], func(a, b run) int { return a.hits[0].compare(b.hits[0]) })
+		above, runs = append(above, folder{runs[0].prefix, runs[:n]}), runs[n:]
 	}
-	advance("", true)
-	return pieces
+	return hits
 }
 
-// merge joins the runs of one folder, always taking from the run whose next hit
-// is least. runs serves as the heap.
-func merge(runs []run) []hit {
-	if len(runs) == 1 {
-		return runs[0].hits
+// A folder is the runs of one folder, as a heap by their next hit.
+type folder struct {
+	prefix string
+	runs   []run
+}
+
+func (f *folder) take() *hit {
+	runs := f.runs
+	taken := runs[0].hits[0].hit
+	if runs[0].hits = runs[0].hits[1:]; len(runs[0].hits) == 0 {
+		runs[0], runs = runs[len(runs)-1], runs[:len(runs)-1]
 	}
-	skip, total := len(runs[0].prefix), 0
-	for _, r := range runs {
-		total += len(r.hits)
-	}
-	compare := func(a, b run) int { return strings.Compare(a.hits[0].path[skip:], b.hits[0].path[skip:]) }
-	slices.SortFunc(runs, compare)
-	merged := make([]hit, 0, total)
-	for len(runs) > 0 {
-		merged = append(merged, runs[0].hits[0])
-		if runs[0].hits = runs[0].hits[1:]; len(runs[0].hits) == 0 {
-			runs[0], runs[len(runs)-1] = runs[len(runs)-1], run{}
-			runs = runs[:len(runs)-1]
+	for at, child := 0, 1; child < len(runs); at, child = child, 2*child+1 {
+		if child+1 < len(runs) && runs[child+1].hits[0].compare(runs[child].hits[0]) < 0 {
+			child++
 		}
-		for at, child := 0, 1; child < len(runs); at, child = child, 2*child+1 {
-			if child+1 < len(runs) && compare(runs[child+1], runs[child]) < 0 {
-				child++
-			}
-			if compare(runs[at], runs[child]) <= 0 {
-				break
-			}
-			runs[at], runs[child] = runs[child], runs[at]
+		if runs[at].hits[0].compare(runs[child].hits[0]) <= 0 {
+			break
 		}
+		runs[at].hits, runs[child].hits = runs[child].hits, runs[at].hits
 	}
-	return merged
+	f.runs = runs
+	return taken
 }
 
 // finish groups the hard links, and applies the filters.
@@ -158,30 +152,25 @@ func (s *scanner) finish() *Result {
 	return new(*r)
 }
 
-func group(pieces [][]hit) []Group {
-	names := 0
-	for _, piece := range pieces {
-		for i := range piece {
-			names += int(min(piece[i].count, 1))
-		}
-	}
+// group gathers the names of each file, keeping their order.
+func group(hits []*hit) []Group {
 	// Most groups in a package store have one name here; these share an allocation.
-	groups, firsts := make([]Group, 0, names), make([]string, 0, names)
-	index := make(map[platform.FileID]int32, names)
-	for _, piece := range pieces {
-		for i := range piece {
-			h := &piece[i]
-			if h.count == 0 {
-				continue
-			}
-			if at, known := index[h.id]; known {
-				groups[at].Paths = append(groups[at].Paths, h.path)
-				continue
-			}
-			at := len(groups)
-			index[h.id], firsts = int32(at), append(firsts, h.path)
-			groups = append(groups, Group{Paths: firsts[at : at+1 : at+1], ID: h.id, Size: h.size, Count: int(h.count)})
+	groups, firsts := make([]Group, 0, len(hits)), make([]string, 0, len(hits))
+	// An open table of group numbers is far smaller and quicker than a map.
+	width := bits.Len(uint(len(hits))) + 1
+	table := make([]int32, 1<<width)
+	for _, h := range hits {
+		slot := int((h.id.Low ^ h.id.High ^ h.id.Volume<<32) * 0x9e3779b97f4a7c15 >> (64 - width))
+		for table[slot] != 0 && groups[table[slot]-1].ID != h.id {
+			slot = (slot + 1) % len(table)
 		}
+		if at := int(table[slot]) - 1; at >= 0 {
+			groups[at].Paths = append(groups[at].Paths, h.path)
+			continue
+		}
+		at := len(groups)
+		table[slot], firsts = int32(at+1), append(firsts, h.path)
+		groups = append(groups, Group{Paths: firsts[at : at+1 : at+1], ID: h.id, Size: h.size, Count: int(h.count)})
 	}
 	return groups
 }

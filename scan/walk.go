@@ -3,6 +3,7 @@ package scan
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +29,7 @@ type scanner struct {
 	wanted func(*platform.Info) bool
 	// seen holds the absolute paths of the hits so far, where paths may overlap.
 	seen   map[string]bool
-	shared [][]hit // in order, within each scanned path
+	shared []*hit // in order, within each scanned path
 	result Result
 }
 
@@ -52,21 +53,38 @@ type hit struct {
 // A run is the hits of some entries of one folder, in order.
 type run struct {
 	prefix string // what their paths start with, up to the last slash
-	hits   []hit
+	hits   []ranked
+}
+
+// A ranked hit carries the start of its name as a number, which settles most comparisons.
+type ranked struct {
+	start [2]uint64
+	*hit
+}
+
+func (a ranked) compare(b ranked) int {
+	switch {
+	case a.start[0] != b.start[0]:
+		return cmp.Compare(a.start[0], b.start[0])
+	case a.start[1] != b.start[1]:
+		return cmp.Compare(a.start[1], b.start[1])
+	}
+	return strings.Compare(a.path, b.path)
 }
 
 // A reader is one worker's share of a walk.
 type reader struct {
 	*scanner
 	*walk.Worker[job]
-	prefix  string
-	volume  uint64
-	listing []platform.Entry
-	hits    []hit
-	runs    []run
-	folders []string
-	errors  []Error
-	entries int
+	prefix         string
+	volume         uint64
+	listing        []platform.Entry
+	info           platform.Info
+	hits           []hit
+	runs           []run
+	folders        []string
+	errors         []Error
+	entries, links int
 }
 
 func newScanner(o Options) *scanner {
@@ -210,11 +228,14 @@ func (r *reader) examine(d platform.Dir, j job, batch []platform.Entry) {
 	counts := r.Kinds&Hardlinks != 0
 	for i := range batch {
 		e := &batch[i]
-		info := platform.Info{Kind: e.Kind, Tag: e.Tag}
-		isDir := e.Kind == platform.Directory
+		if e.Kind == platform.Regular && e.Tag == 0 && !counts {
+			continue
+		}
+		info, isDir := &r.info, e.Kind == platform.Directory
+		*info = platform.Info{Kind: e.Kind, Tag: e.Tag}
 		if e.Kind == platform.Unknown || counts && !isDir || r.OneFileSystem && isDir {
 			var err error
-			if info, err = d.Lstat(e.Name); err != nil {
+			if *info, err = d.Lstat(e.Name); err != nil {
 				if !r.excluded(j, e.Name, isDir) {
 					r.fail(platform.Join(j.dir, e.Name), err)
 				}
@@ -222,7 +243,7 @@ func (r *reader) examine(d platform.Dir, j job, batch []platform.Entry) {
 			}
 		}
 		if info.Kind != platform.Regular || info.Links > 1 || info.Tag != 0 {
-			r.note(d, j, e.Name, &info)
+			r.note(d, j, e.Name, info)
 		}
 	}
 	if r.entries += len(batch); r.Progress != nil {
@@ -247,6 +268,9 @@ func (r *reader) note(d platform.Dir, j job, name string, info *platform.Info) {
 		}
 		r.Push(inner)
 	}
+	if isDir && info.Tag == 0 {
+		return
+	}
 	h := hit{path: name}
 	if r.Kinds&Hardlinks != 0 && info.Shared() && (r.wanted == nil || r.wanted(info)) {
 		h.id, h.size, h.count = info.ID, info.Size, info.Links
@@ -257,6 +281,7 @@ func (r *reader) note(d platform.Dir, j job, name string, info *platform.Info) {
 			r.fail(platform.Join(j.dir, name), err)
 		} else if r.wants(&link) {
 			h.link = &link
+			r.links++
 		}
 	} else if info.Tag != 0 && (r.tagged || r.Kinds&Reparse != 0 && (info.Kind == platform.Special || platform.UnknownTag(info.Tag))) {
 		h.link = &platform.Link{Kind: platform.OtherReparse, Tag: info.Tag, IsDir: isDir}
@@ -292,7 +317,6 @@ func (r *reader) excluded(j job, name string, isDir bool) bool {
 
 // newRun sorts hits that hold bare names, and spells their paths in one allocation.
 func newRun(dir string, hits []hit) run {
-	slices.SortFunc(hits, func(a, b hit) int { return strings.Compare(a.path, b.path) })
 	if dir != "" && !strings.HasSuffix(dir, "/") {
 		dir += "/"
 	}
@@ -303,11 +327,18 @@ func newRun(dir string, hits []hit) run {
 	var paths strings.Builder
 	paths.Grow(size)
 	hits = slices.Clone(hits)
+	order := make([]ranked, len(hits))
 	for i := range hits {
+		var start [16]byte
+		copy(start[:], hits[i].path)
+		order[i] = ranked{[2]uint64{binary.BigEndian.Uint64(start[:]), binary.BigEndian.Uint64(start[8:])}, &hits[i]}
+	}
+	slices.SortFunc(order, ranked.compare)
+	for _, h := range order {
 		from := paths.Len()
 		paths.WriteString(dir)
-		paths.WriteString(hits[i].path)
-		hits[i].path = paths.String()[from:]
+		paths.WriteString(h.path)
+		h.path = paths.String()[from:]
 	}
-	return run{hits[0].path[:len(dir)], hits}
+	return run{hits[0].path[:len(dir)], order}
 }

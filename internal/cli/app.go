@@ -94,7 +94,7 @@ func Main(args []string) Status {
 // afterwards keeps the heap close to what is in use.
 func tuneMemory() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(500)
+		debug.SetGCPercent(700)
 		runtime.AddCleanup(new([32]byte), func(int) { debug.SetGCPercent(40) }, 0)
 	}
 }

@@ -128,7 +128,9 @@ func (w *Worker[T]) Took(began time.Time, entries int) {
 	if w.debt += 2; w.debt >= patience {
 		p := w.pool
 		w.debt = 0
-		p.cold.Store(true)
+		if pacer, ok := p.root.Dir.(platform.Pacer); !p.cold.Swap(true) && ok {
+			pacer.ExpectWaiting()
+		}
 		p.mu.Lock()
 		p.limit = min(2*p.limit, p.ceiling)
 		p.mu.Unlock()

@@ -113,7 +113,7 @@ func (p *Plan) rejoin(g *group) {
 	}
 }
 
-const splitDetail = "its other names are outside the tree, and stay detached"
+const splitDetail = "it had names outside the tree, and these stay detached"
 
 // anchorOf picks a matching name for the others to join: best the very file that
 // was recorded, else one that has no names outside the group.

@@ -11,14 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/linkscan/linkscan/internal/report"
 	"github.com/linkscan/linkscan/internal/terminal"
@@ -64,14 +62,8 @@ type app struct {
 
 // Main runs the command with these arguments.
 func Main(args []string) Status {
-	tuneMemory()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
-	// A closed pipe must come as an error, so that temporary files are removed.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
-	a := &app{ctx: ctx}
+	tuneMemory(0)
+	a := &app{ctx: context.Background()}
 	command := a.command()
 	command.SetArgs(append([]string{}, args...))
 	err := command.Execute()
@@ -88,15 +80,6 @@ func Main(args []string) Status {
 	}
 	_ = a.log.Flush() // there is nowhere left to report this
 	return a.status
-}
-
-// tuneMemory puts off the first collection, which most runs then never need, and
-// afterwards keeps the heap close to what is in use.
-func tuneMemory() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(700)
-		runtime.AddCleanup(new([32]byte), func(int) { debug.SetGCPercent(40) }, 0)
-	}
 }
 
 // A hinted error comes with advice.
@@ -196,8 +179,12 @@ Exit status: 0 complete; 1 something was skipped or found; 2 trouble.`
 	flags.Var(&a.color, "color", "when to use colour; auto heeds NO_COLOR")
 	_ = top.MarkPersistentFlagDirname("directory") // the flag exists
 	a.color.complete(top, "color")
-	top.PersistentPreRunE = func(*cobra.Command, []string) error {
-		if a.openPrinters(); a.dir == "" {
+	top.PersistentPreRunE = func(c *cobra.Command, _ []string) error {
+		// Catching signals takes a third of the start-up, so it is left out where dying is clean.
+		if a.openPrinters(); a.log.Terminal || c.Annotations[leavesNothing] == "" {
+			a.ctx = catchSignals()
+		}
+		if a.dir == "" {
 			return nil
 		}
 		if err := os.Chdir(a.dir); err != nil {
@@ -206,6 +193,12 @@ Exit status: 0 complete; 1 something was skipped or found; 2 trouble.`
 		return nil
 	}
 	top.SetFlagErrorFunc(usageError)
+	help := top.HelpFunc()
+	top.SetHelpFunc(func(c *cobra.Command, args []string) {
+		c.InheritedFlags().VisitAll(showAsSwitch)
+		c.LocalFlags().VisitAll(showAsSwitch)
+		help(c, args)
+	})
 	add := func(title string, commands ...*cobra.Command) {
 		top.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, c := range commands {
@@ -217,6 +210,13 @@ Exit status: 0 complete; 1 something was skipped or found; 2 trouble.`
 	add("Restore", a.auditCommand(), a.restoreCommand(), a.diffCommand(), a.showCommand(), a.undoCommand())
 	add("Checkpoints", a.saveCommand(), a.listCommand(), a.rewindCommand(), a.pruneCommand(), a.verifyCommand(), a.hookCommand())
 	return top
+}
+
+// showAsSwitch keeps pflag from listing a switch as --name[=true|false].
+func showAsSwitch(f *pflag.Flag) {
+	if f.Value.Type() == "bool" {
+		f.Value, f.NoOptDefVal = struct{ pflag.Value }{f.Value}, ""
+	}
 }
 
 func usageError(c *cobra.Command, err error) error {

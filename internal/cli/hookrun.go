@@ -36,7 +36,8 @@ func (a *app) hookRunCommand() *cobra.Command {
 		Long: `Read one hook event on standard input. Before a prompt or a shell command, take a
 checkpoint. Before an edit, warn if it will detach a hard link or leave the project.
 LINKSCAN_DISABLE=1 turns it off.`,
-		Example: `  echo '{"hook_event_name":"UserPromptSubmit","prompt":"try"}' | linkscan hook run`,
+		Example:     `  echo '{"hook_event_name":"UserPromptSubmit","prompt":"try"}' | linkscan hook run`,
+		Annotations: map[string]string{leavesNothing: "yes"},
 		RunE: func(*cobra.Command, []string) error {
 			a.hookRun(patience)
 			return nil

@@ -29,9 +29,10 @@ func (a *app) scanCommand() *cobra.Command {
 A scan sees hidden and ignored files, and never descends through a link. A PATH that
 is a link is reported itself; with a trailing slash it is entered.`,
 		Example: `  linkscan --hardlinks
-  linkscan --symlinks --broken -0 | xargs -0 rm --
+  linkscan --symlinks --broken -0 | xargs -0 ls -l --
   linkscan --escaping --gitignore --json src`,
-		Args: cobra.ArbitraryArgs,
+		Args:        cobra.ArbitraryArgs,
+		Annotations: map[string]string{leavesNothing: "yes"},
 		RunE: func(c *cobra.Command, paths []string) error {
 			if c.Flags().Changed("max-depth") {
 				f.MaxDepth = new(int(f.maxDepth))

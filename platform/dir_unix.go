@@ -17,7 +17,7 @@ type unixDir struct {
 	fd int
 	// unreadable says that fd can only be passed through.
 	unreadable bool
-	// listed says that fd's position is no longer at the start.
+	// listed says that a listing needs a descriptor of its own.
 	listed atomic.Bool
 	// fuse remembers whether the volume is a FUSE one, once that has been asked.
 	fuse   atomic.Uint32
@@ -40,6 +40,8 @@ func (osSystem) Open(path string) (Dir, string, error) {
 		return nil, "", errors.Join(pathError("open", path, Cause(err)), d.Close())
 	}
 	d.lister, d.pace = rootLister(real), rootPace(d.fd)
+	// A root may be held for long, and btrfs lists only what was there when it was opened.
+	d.listed.Store(true)
 	return d, real, nil
 }
 

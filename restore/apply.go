@@ -58,7 +58,7 @@ func (p *Plan) Apply(ctx context.Context, o ApplyOptions) (*Report, error) {
 	} else {
 		kept = append(kept, p.anchors...)
 	}
-	a.point.Entries = kept
+	a.point.Entries, a.point.Littered = kept, a.littered.Load()
 	return p.Report(), errors.Join(err, keeper.Settle(&a.point, len(kept) < planned))
 }
 
@@ -67,7 +67,9 @@ type applier struct {
 	point UndoPoint
 	// temporaries numbers the temporary files.
 	temporaries atomic.Uint64
-	writers     []*writer
+	// littered says that one of them could not be removed.
+	littered atomic.Bool
+	writers  []*writer
 }
 
 func (a *applier) keep(ctx context.Context, keeper Keeper, steps []*step) (err error) {

@@ -2,7 +2,6 @@ package restore
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 
@@ -138,18 +137,18 @@ func anchorOf(matched []*step, recorded platform.FileID) (anchor *step) {
 // are skipped or detached.
 func (p *Plan) nameOthers(ctx context.Context) error {
 	steps := p.filter(func(s *step) bool {
-		return s.wasFile() && s.before.Shared() && (s.active() && !s.inPlace || s.skip != nil && s.skip.Reason == Hardlink)
+		return s.wasFile() && s.before.Shared() && (s.active() || s.skip != nil && s.skip.Reason == Hardlink)
 	})
 	if len(steps) == 0 {
 		return nil
 	}
 	files, detached := make([]platform.Info, len(steps)), map[string]bool{}
 	for i, s := range steps {
-		files[i], detached[s.path] = *s.before, s.active()
+		files[i], detached[s.path] = *s.before, s.active() && !s.inPlace
 	}
 	found, err := scan.Find(ctx, p.root, files, nil)
 	if err != nil {
-		return errors.Join(err, context.Cause(ctx))
+		return err
 	}
 	names, anchored := map[platform.FileID][]string{}, map[platform.FileID]bool{}
 	for _, g := range found.Groups {
@@ -158,8 +157,13 @@ func (p *Plan) nameOthers(ctx context.Context) error {
 	for _, s := range steps {
 		all := names[s.before.ID]
 		if !s.active() {
-			s.skip.Names = slices.DeleteFunc(slices.Clone(all[:min(len(all), MaxNames+1)]), func(name string) bool { return name == s.path })
-			s.skip.Names = s.skip.Names[:min(len(s.skip.Names), MaxNames)]
+			s.skip.Names = OtherNames(all, s.path)
+			continue
+		}
+		if s.inPlace {
+			if p.sharesWithProtected(ctx, s.before, all) {
+				s.skip = unsafe(errProtected)
+			}
 			continue
 		}
 		if len(all) < int(s.before.Links) {
@@ -176,4 +180,23 @@ func (p *Plan) nameOthers(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// sharesWithProtected reports whether a file, with these names in the tree, has one
+// where a restore never writes.
+func (p *Plan) sharesWithProtected(ctx context.Context, file *platform.Info, names []string) bool {
+	cursor := platform.NewCursor(p.root)
+	defer cursor.Close()
+	if slices.ContainsFunc(names, func(name string) bool { return p.forbidden(cursor, p.root.Abs(name)) }) {
+		return true
+	}
+	return len(names) < int(file.Links) && slices.ContainsFunc(p.options.Protect, func(path string) bool {
+		dir, err := platform.OpenRoot(p.root.System, path)
+		if err != nil { // an archive is known by its ID
+			return false
+		}
+		defer dir.Close()
+		found, err := scan.Find(ctx, dir, []platform.Info{*file}, nil)
+		return err != nil || len(found.Groups) > 0
+	})
 }

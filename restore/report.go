@@ -65,6 +65,12 @@ type Skip struct {
 // otherwise list all the rest.
 const MaxNames = 100
 
+// OtherNames returns a [Skip.Names]: the names of a file, but for its own.
+func OtherNames(all []string, own string) []string {
+	others := slices.DeleteFunc(slices.Clone(all[:min(len(all), MaxNames+1)]), func(name string) bool { return name == own })
+	return others[:min(len(others), MaxNames)]
+}
+
 // Reason is why a path is skipped.
 type Reason string
 

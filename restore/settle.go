@@ -11,13 +11,14 @@ import (
 func (p *Plan) settle(ctx context.Context) error {
 	p.sortSteps()
 	p.confirmLeftGroups()
-	p.settleSharedTargets()
 	p.settleFolders()
 	if err := p.settleGroups(ctx); err != nil {
 		return err
 	}
 	p.matched, p.staying = nil, nil
-	return p.nameOthers(ctx)
+	err := p.nameOthers(ctx)
+	p.settleSharedTargets()
+	return err
 }
 
 // confirmLeftGroups lets an undo detach a group that the restore made only if

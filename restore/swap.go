@@ -18,6 +18,15 @@ func (w *writer) temporary() string {
 	return temporaryPrefix + w.point.Token + strconv.FormatUint(w.temporaries.Add(1), 36) + temporarySuffix
 }
 
+// discard removes a temporary name. If it cannot, a later sweep has to.
+func (w *writer) discard(d platform.Dir, temporary string) error {
+	err := d.Remove(temporary)
+	if err != nil {
+		w.littered.Store(true)
+	}
+	return err
+}
+
 // install moves the finished entry s.written from temporary to name. Whatever
 // happens, that entry does not stay at temporary.
 func (w *writer) install(s *step, d platform.Dir, temporary, name string) error {
@@ -31,7 +40,7 @@ func (w *writer) install(s *step, d platform.Dir, temporary, name string) error 
 		err = replace(s, d, temporary, name, err)
 	}
 	if err != nil {
-		_ = d.Remove(temporary) // the rename's error is the one to report
+		_ = w.discard(d, temporary) // the rename's error is the one to report
 		return err
 	}
 	s.touched = true
@@ -55,7 +64,7 @@ func replace(s *step, d platform.Dir, temporary, name string, err error) error {
 func (w *writer) inspect(s *step, d platform.Dir, temporary, name string) error {
 	if displaced, err := d.Lstat(temporary); err == nil && still(s.before, &displaced) {
 		s.touched = true
-		return d.Remove(temporary)
+		return w.discard(d, temporary)
 	}
 	if d.Rename(temporary, name, platform.Exchange) != nil {
 		return w.putBack(d, temporary, name)
@@ -64,7 +73,7 @@ func (w *writer) inspect(s *step, d platform.Dir, temporary, name string) error 
 	if back, err := d.Lstat(temporary); err != nil || back.ID != s.written.ID || back.Kind != s.written.Kind || back.Ctime < s.written.Ctime {
 		return w.setAside(d, temporary, name)
 	}
-	return errors.Join(ErrChanged, d.Remove(temporary))
+	return errors.Join(ErrChanged, w.discard(d, temporary))
 }
 
 // remove deletes the entry that the plan saw at name.
@@ -92,7 +101,7 @@ func (w *writer) remove(s *step, d platform.Dir, name string) error {
 		return w.putBack(d, temporary, name)
 	}
 	s.touched = true
-	return d.Remove(temporary)
+	return w.discard(d, temporary)
 }
 
 // putBack returns someone else's entry to its name.

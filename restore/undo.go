@@ -14,8 +14,8 @@ type Keeper interface {
 	// returns its id. It sets the Err of each file that it could not read, or to
 	// ErrChanged if that is no longer as its Info says.
 	Keep(ctx context.Context, point *UndoPoint) (id string, err error)
-	// Settle is called when the restore has ended, and has left no temporary
-	// file. If shrunk, point has lost the paths that were not changed after all.
+	// Settle is called when the restore has ended. If shrunk, point has lost the
+	// paths that were not changed after all.
 	Settle(point *UndoPoint, shrunk bool) error
 }
 
@@ -25,6 +25,8 @@ type UndoPoint struct {
 	Entries []Entry
 	// Token is part of the name of each temporary file that the restore makes.
 	Token string
+	// Littered says that some of those could not be removed, and wait for [Sweep].
+	Littered bool
 }
 
 // undoItem describes what a step displaces, and the link that it leaves.

@@ -151,7 +151,7 @@ func (w *writer) writeFile(ctx context.Context, s *step, content io.Reader) erro
 	switch {
 	case err != nil:
 	case s.inPlace:
-		return errors.Join(w.overwrite(ctx, s, d, name, f, perm), f.Close(), d.Remove(temporary))
+		return errors.Join(w.overwrite(ctx, s, d, name, f, perm), f.Close(), w.discard(d, temporary))
 	default:
 		err = w.dress(s, d, name, f, perm, exact)
 	}
@@ -159,7 +159,7 @@ func (w *writer) writeFile(ctx context.Context, s *step, content io.Reader) erro
 		err = closed
 	}
 	if err != nil {
-		_ = d.Remove(temporary) // the first error is the one to report
+		_ = w.discard(d, temporary) // the first error is the one to report
 		return err
 	}
 	return w.install(s, d, temporary, name)
@@ -350,7 +350,7 @@ func (w *writer) join(s *step) error {
 			w.finish(s, w.install(s, d, temporary, name))
 			return nil
 		}
-		err = errors.Join(errors.New(s.origin.path+" has changed"), d.Remove(temporary))
+		err = errors.Join(errors.New(s.origin.path+" has changed"), w.discard(d, temporary))
 	}
 	w.note(s.path, HardlinkSplit, "it is a separate file now: "+platform.Cause(err).Error())
 	return nil

@@ -59,7 +59,7 @@ func ownHook() (claude.Hook, error) {
 			program = called
 		}
 	}
-	if strings.Contains(filepath.ToSlash(program), "/go-build") && !strings.HasSuffix(program, ".test") {
+	if strings.Contains(filepath.ToSlash(program), "/go-build") {
 		err = errors.New(`"go run" makes a temporary program, which a hook could not run later; install linkscan first`)
 	}
 	// Windows may have no POSIX shell, and its own quote in other ways.

@@ -163,15 +163,18 @@ func (j *job) audit() error {
 	}
 	r := j.describe(plan.Report())
 	if j.claude != nil {
-		r.Rewind, r.Next = j.predict(), j.nextStep(r)
+		if r.Rewind, err = j.predict(); err != nil {
+			return err
+		}
+		r.Next = j.nextStep(r)
 		j.worsen(len(r.Rewind.Skipped)+len(r.Rewind.Failed) > 0, Incomplete)
 	}
 	return j.print(r)
 }
 
 // predict returns what the client's rewind will leave undone among the selected paths.
-func (j *job) predict() *source.Prediction {
-	p := j.claude.Predict()
+func (j *job) predict() (*source.Prediction, error) {
+	p, err := j.claude.Predict(j.ctx)
 	unselected := func(p source.Predicted) bool {
 		return j.options.Paths != nil && !slices.ContainsFunc(j.options.Paths, func(dir string) bool {
 			_, below := platform.Below(dir, p.Real)
@@ -179,7 +182,7 @@ func (j *job) predict() *source.Prediction {
 		})
 	}
 	p.Skipped, p.Failed = slices.DeleteFunc(p.Skipped, unselected), slices.DeleteFunc(p.Failed, unselected)
-	return p
+	return p, err
 }
 
 func (j *job) restore() error {

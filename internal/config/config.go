@@ -206,7 +206,7 @@ func explainValue(err *toml.DecodeError) string {
 	}
 	given, _, _ := strings.Cut(strings.TrimPrefix(message, "cannot decode TOML "), " into ")
 	switch {
-	case strings.Contains(message, "[]string"):
+	case strings.HasSuffix(message, "[]string"):
 		return fmt.Sprintf(`a list such as ["a", "b"] is needed here, not a %s`, given)
 	case strings.Contains(message, "struct {"):
 		return fmt.Sprintf(`a table such as { path = "a/**" } is needed here, not a %s`, given)

@@ -87,15 +87,15 @@ func byPath(e Entry, path string) int { return strings.Compare(e.Path, path) }
 
 // Find returns the entry of a path, or nil.
 func (x *Index) Find(path string) *Entry {
-	if i, found := slices.BinarySearchFunc(x.Entries, path, byPath); found {
-		return &x.Entries[i]
+	if e := x.From(path); e != nil && e.Path == path {
+		return e
 	}
 	return nil
 }
 
-// FirstBelow returns the first entry in a folder, or nil.
-func (x *Index) FirstBelow(dir string) *Entry {
-	if i, _ := slices.BinarySearchFunc(x.Entries, dir+"/", byPath); i < len(x.Entries) && strings.HasPrefix(x.Entries[i].Path, dir+"/") {
+// From returns the first entry whose path is not less than path, or nil.
+func (x *Index) From(path string) *Entry {
+	if i, _ := slices.BinarySearchFunc(x.Entries, path, byPath); i < len(x.Entries) {
 		return &x.Entries[i]
 	}
 	return nil

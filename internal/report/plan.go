@@ -119,8 +119,6 @@ func explainNames(s *restore.Skip) string {
 	switch {
 	case s.Count == 0:
 		return ""
-	case s.Names == nil:
-		return "it is one of " + Count(s.Count, "name") + " of one file"
 	case len(s.Names) == 0:
 		return "it shares its content with " + Count(s.Count-1, "name") + " outside the tree"
 	}

@@ -137,5 +137,8 @@ func (k *keeper) Settle(point *restore.UndoPoint, shrunk bool) (err error) {
 	if shrunk && err == nil {
 		err = k.store.record(&k.point)
 	}
+	if point.Littered {
+		return err
+	}
 	return errors.Join(err, k.store.remove(pendingFile))
 }

@@ -152,20 +152,21 @@ func readProject(dir string) (string, error) {
 
 func (s *Store) lock(ctx context.Context, name string, alone bool) error {
 	lock := flock.New(s.path(name), flock.SetPermissions(0o600))
-	try := lock.TryRLockContext
+	try := lock.TryRLock
 	if alone {
-		try = lock.TryLockContext
+		try = lock.TryLock
 	}
-	wait, stop := context.WithTimeout(ctx, longestWait)
-	defer stop()
-	_, err := try(wait, 2*time.Millisecond)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return ErrBusy
+	for began := time.Now(); ; time.Sleep(2 * time.Millisecond) {
+		switch locked, err := try(); {
+		case locked:
+			s.locks = append(s.locks, lock)
+			return nil
+		case err != nil || errors.Is(ctx.Err(), context.Canceled):
+			return cmp.Or(err, context.Cause(ctx))
+		case ctx.Err() != nil || time.Since(began) > longestWait:
+			return ErrBusy
+		}
 	}
-	if err == nil {
-		s.locks = append(s.locks, lock)
-	}
-	return err
 }
 
 // ErrBusy says that another process kept the store for too long.

@@ -2,7 +2,9 @@ package source
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -39,10 +41,11 @@ type Predicted struct {
 // Predict applies the client's rules to the tree as it is now: those of 2.1.328, or
 // of 2.1.358 for a transcript that new. Its link checks come before any comparison,
 // so the answer is the same after a rewind.
-func (c *Claude) Predict() *Prediction {
+func (c *Claude) Predict(ctx context.Context) (*Prediction, error) {
 	cursor := platform.NewCursor(c.root)
 	defer cursor.Close()
 	p := predictor{Claude: c, cursor: cursor, disk: scan.NewDisk(c.root, cursor), sandboxed: claude.Sandboxed(c.config, c.start)}
+	p.shared = map[string]platform.Info{}
 	result := &Prediction{Unguarded: c.Client != "" && !c.transcript.AtLeast(2, 1, 216)}
 	history := c.transcript.ClientHistory(c.UUID)
 	var deletions []Predicted
@@ -69,7 +72,26 @@ func (c *Claude) Predict() *Prediction {
 	for _, list := range [][]Predicted{result.Skipped, result.Failed} {
 		slices.SortFunc(list, func(a, b Predicted) int { return strings.Compare(a.Path, b.Path) })
 	}
-	return result
+	return result, p.nameOthers(ctx, result.Skipped)
+}
+
+// nameOthers gives each hard-linked file its other names in the tree.
+func (p *predictor) nameOthers(ctx context.Context, skipped []Predicted) error {
+	if len(p.shared) == 0 {
+		return nil
+	}
+	found, err := scan.Find(ctx, p.root, slices.Collect(maps.Values(p.shared)), nil)
+	if err != nil {
+		return err
+	}
+	for _, g := range found.Groups {
+		for i := range skipped {
+			if s := &skipped[i]; p.shared[s.Path].ID == g.ID {
+				s.Names = restore.OtherNames(g.Paths, s.Real)
+			}
+		}
+	}
+	return nil
 }
 
 type predictor struct {
@@ -77,6 +99,8 @@ type predictor struct {
 	cursor    *platform.Cursor
 	disk      *scan.Disk
 	sandboxed bool
+	// shared holds the hard-linked files, by key.
+	shared map[string]platform.Info
 }
 
 // judge takes the first of the client's rules that applies. A file that it would
@@ -96,6 +120,7 @@ func (p *predictor) judge(b *claude.Backup) (skip restore.Skip, fails bool) {
 	case exists && live.Kind != platform.Regular:
 		return restore.Skip{Reason: restore.NotRegular, Detail: "it is a " + live.Kind.String() + ", not a regular file"}, false
 	case exists && live.Links > 1:
+		p.shared[b.Key] = live
 		return restore.Skip{Reason: restore.Hardlink, Count: int(live.Links)}, false
 	case way.blocked != "":
 		return way.skip(p, way.blocked), false

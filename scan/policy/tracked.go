@@ -54,12 +54,25 @@ func (t *tracked) find(path string) holding {
 			return opaque
 		}
 	}
-	if first := t.index.FirstBelow(path); first == nil {
+	if first := t.index.From(path + "/"); first == nil || !strings.HasPrefix(first.Path, path+"/") {
 		return untracked
 	} else if first.Sparse() {
 		return sparseFolder
 	}
 	return present
+}
+
+// names returns the names that git holds in a folder.
+func (t *tracked) names(folder string) (names []string) {
+	prefix := strings.TrimPrefix(platform.Join(t.top, folder)+"/", "/")
+	for e := t.index.From(prefix); e != nil && strings.HasPrefix(e.Path, prefix); {
+		name, _, isFolder := strings.Cut(e.Path[len(prefix):], "/")
+		if name != "" {
+			names = append(names, name)
+		}
+		e = t.index.From(prefix + name + map[bool]string{true: "0", false: "\x00"}[isFolder]) // "0" follows "/"
+	}
+	return names
 }
 
 // loadTracked returns what it could load, even beside an error.

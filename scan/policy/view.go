@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"maps"
 
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/scan"
@@ -14,6 +15,7 @@ type view struct {
 	cursor  *platform.Cursor
 	disk    *scan.Disk
 	tracked *tracked
+	traits  platform.Traits
 	// listings maps each folder's names, and their folded forms, to the names.
 	listings map[string]*listing
 
@@ -29,7 +31,7 @@ type listing struct {
 }
 
 func newView(root *platform.Root, cursor *platform.Cursor, t *tracked) *view {
-	return &view{root: root, cursor: cursor, disk: scan.NewDisk(root, cursor), tracked: t, listings: map[string]*listing{}}
+	return &view{root: root, cursor: cursor, disk: scan.NewDisk(root, cursor), tracked: t, traits: root.Traits(), listings: map[string]*listing{}}
 }
 
 func (v *view) resolve(path string, link platform.Link) scan.Resolution {
@@ -101,6 +103,15 @@ func (v *view) list(folder string) *listing {
 			for _, e := range entries {
 				l.exact[e.Name] = true
 			}
+		}
+		// Git's names count too, and where the disk takes two spellings for one, only they do.
+		held, spelled := v.tracked.names(folder), map[string]bool{}
+		for _, name := range held {
+			spelled[v.traits.Key(name)] = true
+		}
+		maps.DeleteFunc(l.exact, func(name string, _ bool) bool { return spelled[v.traits.Key(name)] })
+		for _, name := range held {
+			l.exact[name] = true
 		}
 		v.listings[folder] = l
 	}

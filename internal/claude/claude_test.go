@@ -1,0 +1,88 @@
+package claude
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+func TestInstallKeepsEveryOtherByte(t *testing.T) {
+	hook := NewHook("/opt/my tools/linkscan", func(word string) string { return "'" + word + "'" })
+	moved := NewHook(`C:\Program Files\linkscan.exe`, nil)
+	theirs := `{"matcher":"Bash","hooks":[{"type":"command","command":"other hook run"}]}`
+	for _, original := range []string{
+		"{}", `{"model":"x"}`, "\ufeff{\r\n\t\"a\": 1.50\r\n}\r\n", "{\n    \"env\": {\"k\": \"<&>\\u00e9\"}\n}",
+		`{"hooks":{"Stop":[` + theirs + `]},"z":1}`, "{\n  \"hooks\": {\n    \"PreToolUse\": [\n      " + theirs + "\n    ]\n  }\n}\n",
+	} {
+		installed, err := Install([]byte(original), hook)
+		plain := bytes.TrimPrefix(installed, []byte(byteOrderMark))
+		if err != nil || !json.Valid(plain) || gjson.GetBytes(plain, "hooks.UserPromptSubmit.0.hooks.0.command").Str != hook.Command {
+			t.Errorf("%q became %q, %v", original, installed, err)
+		}
+		if strings.Contains(original, "\r\n") && bytes.Count(installed, []byte("\n")) != bytes.Count(installed, []byte("\r\n")) {
+			t.Errorf("line endings are mixed in %q", installed)
+		}
+		twice, _ := Install(installed, hook)
+		replaced, _ := Install(installed, moved)
+		if !bytes.Equal(twice, installed) || bytes.Count(replaced, []byte("linkscan")) != 2 {
+			t.Errorf("%q: installed again it is %q, and from elsewhere %q", original, twice, replaced)
+		}
+		for _, text := range [][]byte{installed, replaced} {
+			if back, err := Uninstall(text, hook); string(back) != original || err != nil {
+				t.Errorf("%q came back as %q, %v", original, back, err)
+			}
+		}
+	}
+}
+
+func TestSettingsThatCannotBeEditedSayWhy(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\n\"a\": }": "line 2", "[]": "object", `{"hooks":[]}`: "not an object", `{"hooks":{"PreToolUse":{}}}`: "not a list", "\xff\xfe{\x00}\x00": "UTF-16",
+	} {
+		if _, err := Install([]byte(text), NewHook("linkscan", nil)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func FuzzSettings(f *testing.F) {
+	f.Add([]byte(`{"hooks":{"PreToolUse":[{"hooks":[{"command":"linkscan hook run"},1]},2],},/* c */}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		hook := NewHook("linkscan", nil)
+		if installed, err := Install(text, hook); err == nil {
+			if _, err := Uninstall(installed, hook); err != nil {
+				t.Errorf("%q became %q: %v", text, installed, err)
+			}
+		}
+	})
+}
+
+func FuzzTranscript(f *testing.F) {
+	for _, name := range []string{"plain", "forked", "history-prompt-2-v2076"} {
+		data, err := os.ReadFile("../../testdata/claude/" + name + ".jsonl")
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _ = ReadEvent(bytes.NewReader(data))
+		transcript, err := Read(t.Context(), bytes.NewReader(data))
+		if err != nil {
+			return
+		}
+		history := transcript.History()
+		for k, s := range history {
+			client := transcript.ClientHistory(s.Prompt)
+			for _, b := range append(history.Before(k), client.Rewound(client.Find(s.Prompt))...) {
+				if b.Key == "" {
+					t.Error("a backup without a path")
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,300 @@
+// Package treetest builds trees from text and describes them, for tests.
+package treetest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/linkscan/linkscan/internal/memfs"
+	"github.com/linkscan/linkscan/platform"
+)
+
+// Tree is a folder that a test works in.
+type Tree struct {
+	*platform.Root
+	T testing.TB
+}
+
+// Must returns value, and panics on an error.
+func Must[T any](value T, err error) T {
+	Check(err)
+	return value
+}
+
+// Check panics on an error in setting a test up.
+func Check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// Open returns the tree at a path of a system.
+func Open(t testing.TB, system platform.System, path string) *Tree {
+	root := Must(platform.OpenRoot(system, path))
+	t.Cleanup(func() { Check(root.Close()) })
+	return &Tree{root, t}
+}
+
+// New returns an empty folder on the real disk.
+func New(t testing.TB) *Tree {
+	t.Helper()
+	tree := Open(t, platform.OS(), t.TempDir())
+	t.Cleanup(func() { tree.Put("!") }) // which opens folders that a test has closed
+	return tree
+}
+
+// Memory returns an empty folder on a volume in memory.
+func Memory(t testing.TB, volume *memfs.FS) *Tree { return Open(t, volume, volume.Top).Sub("work") }
+
+// EachSystem runs a test on the real disk, and in memory with the traits of Windows
+// and of macOS.
+func EachSystem(t *testing.T, test func(t *testing.T, top *Tree)) {
+	t.Helper()
+	t.Run("disk", func(t *testing.T) { test(t, New(t)) })
+	t.Run("fake windows", func(t *testing.T) { test(t, Memory(t, memfs.Windows())) })
+	t.Run("fake macos", func(t *testing.T) { test(t, Memory(t, memfs.MacOS())) })
+}
+
+// Sub returns a folder of the tree, made if need be, with specs put in it.
+func (t *Tree) Sub(path string, specs ...string) *Tree {
+	t.Put(path + "/")
+	return Open(t.T, t.System, t.Abs(path)).Put(specs...)
+}
+
+// Put makes entries, and the folders above them, in place of whatever is there:
+//
+//	a/b=text     a file
+//	a/           a folder, which keeps what it holds
+//	a->target    a symlink
+//	a->>target   a junction
+//	a=>b         another name of the file b, which may be absolute
+//	a:640        sets a mode
+//	a!           removes; a bare "!" empties the tree
+//
+// It skips the test if the system cannot make a link.
+func (t *Tree) Put(specs ...string) *Tree {
+	t.T.Helper()
+	for _, spec := range specs {
+		at := strings.IndexAny(spec, "=:!>")
+		switch {
+		case at < 0:
+			t.folder(strings.TrimSuffix(spec, "/"))
+		case spec[at] == '>':
+			target, isJunction := strings.CutPrefix(spec[at+1:], ">")
+			kind := map[bool]platform.Kind{false: platform.Symlink, true: platform.Junction}[isJunction]
+			t.Link(spec[:at-1], platform.Link{Kind: kind, Target: target})
+		case strings.HasPrefix(spec[at:], "=>"):
+			t.hardlink(spec[:at], spec[at+2:])
+		case spec[at] == '=':
+			t.Write(spec[:at], spec[at+1:])
+		case spec[at] == ':':
+			t.chmod(spec[:at], platform.Perm(Must(strconv.ParseUint(spec[at+1:], 8, 12))))
+		default:
+			t.Erase(spec[:at])
+		}
+	}
+	return t
+}
+
+// in runs do on the folder that holds path.
+func (t *Tree) in(path string, do func(d platform.Dir, name string) error) error {
+	cursor := platform.NewCursor(t.Root)
+	defer cursor.Close()
+	d, name, err := cursor.Parent(path)
+	if err != nil {
+		return err
+	}
+	return do(d, name)
+}
+
+// Info describes an entry; its Kind is Unknown if there is none.
+func (t *Tree) Info(path string) platform.Info {
+	cursor := platform.NewCursor(t.Root)
+	defer cursor.Close()
+	info, _ := cursor.Lstat(path)
+	return info
+}
+
+func (t *Tree) folder(path string) {
+	if t.Info(path).Kind != platform.Directory {
+		Check(t.make(path, func(d platform.Dir, name string) error { return d.Mkdir(name, 0o755) }))
+	}
+}
+
+func (t *Tree) make(path string, do func(d platform.Dir, name string) error) error {
+	dir, _ := t.Syntax.Split(path)
+	t.folder(dir)
+	t.Erase(path)
+	return t.in(path, do)
+}
+
+// Erase removes an entry and all in it, without following a link.
+func (t *Tree) Erase(path string) {
+	switch t.Info(path).Kind {
+	case platform.Unknown:
+	case platform.Directory:
+		t.chmod(path, 0o755)
+		for _, name := range t.names(path) {
+			t.Erase(platform.Join(path, name))
+		}
+		if path != "" {
+			Check(t.in(path, platform.Dir.RemoveDir))
+		}
+	default:
+		Check(t.in(path, platform.Dir.Remove))
+	}
+}
+
+func (t *Tree) names(dir string) (names []string) {
+	Check(t.in(platform.Join(dir, "any"), func(d platform.Dir, _ string) error {
+		entries, err := platform.ReadDir(d, nil)
+		for _, e := range entries {
+			names = append(names, e.Name)
+		}
+		return err
+	}))
+	return names
+}
+
+// Write makes a new file, as an editor's save does.
+func (t *Tree) Write(path, content string) {
+	Check(t.make(path, func(d platform.Dir, name string) error {
+		f := Must(d.Create(name, 0o644))
+		_, err := f.WriteAt([]byte(content), 0)
+		return errors.Join(err, f.Chmod(0o644), f.Close())
+	}))
+}
+
+// Edit changes a file in place, for all its names, and then calls after if it is set.
+func (t *Tree) Edit(path, content string, after func(platform.File) error) {
+	Check(t.in(path, func(d platform.Dir, name string) error {
+		f, _, err := d.OpenInPlace(name)
+		Check(err)
+		_, err = f.WriteAt([]byte(content), 0)
+		if err = errors.Join(err, f.Truncate(int64(len(content)))); after != nil {
+			err = errors.Join(err, after(f))
+		}
+		return errors.Join(err, f.Close())
+	}))
+}
+
+// Link makes a link, and confirms that the system did.
+func (t *Tree) Link(path string, link platform.Link) {
+	t.T.Helper()
+	err := t.make(path, func(d platform.Dir, name string) error { return d.MakeLink(name, link) })
+	Need(t.T, err == nil && t.Info(path).Kind.IsLink(), fmt.Sprintf("this system cannot make a %s: %v", link.Kind, err))
+}
+
+// CanLink reports whether the system makes symlinks.
+func (t *Tree) CanLink() bool {
+	defer t.Erase("probe")
+	return t.MakeLink("probe", platform.Link{Kind: platform.Symlink, Target: "x"}) == nil && t.Info("probe").Kind.IsLink()
+}
+
+func (t *Tree) hardlink(path, other string) {
+	Check(t.in(other, func(from platform.Dir, old string) error {
+		return t.make(path, func(d platform.Dir, name string) error { return d.Hardlink(name, from, old) })
+	}))
+}
+
+func (t *Tree) chmod(path string, perm platform.Perm) {
+	if t.System == platform.OS() && t.Syntax == platform.POSIX && len(path) < 900 { // works on what may not be opened
+		mode := fs.FileMode(perm&0o777) | fs.FileMode(perm&0o4000>>11)*fs.ModeSetuid | fs.FileMode(perm&0o2000>>10)*fs.ModeSetgid
+		Check(os.Chmod(t.Abs(path), mode))
+		return
+	}
+	cursor := platform.NewCursor(t.Root)
+	defer cursor.Close()
+	if d, err := cursor.Dir(path); err == nil {
+		Check(d.Chmod(perm))
+		return
+	}
+	f, _, err := cursor.Open(path)
+	Check(err)
+	Check(errors.Join(f.Chmod(perm), f.Close()))
+}
+
+// Read returns a file's content.
+func (t *Tree) Read(path string) (content string) {
+	t.T.Helper()
+	err := t.in(path, func(d platform.Dir, name string) error {
+		f, _, err := d.Open(name)
+		if err != nil {
+			return err
+		}
+		data, err := io.ReadAll(f)
+		content = string(data)
+		return errors.Join(err, f.Close())
+	})
+	if err != nil {
+		return "(" + platform.Cause(err).Error() + ")"
+	}
+	return content
+}
+
+// State maps each path of a tree, outside .git, to a description of it.
+type State map[string]string
+
+// State describes each entry by what a restore brings back: kind, mode and content.
+func (t *Tree) State() State { return t.describe(false) }
+
+// Exact adds each entry's identity and time, to show that nothing was touched.
+func (t *Tree) Exact() State { return t.describe(true) }
+
+func (t *Tree) describe(exact bool) State {
+	state := State{}
+	for todo := t.names(""); len(todo) > 0; todo = todo[1:] {
+		path := todo[0]
+		info := t.Info(path)
+		text := fmt.Sprintf("%s %o", info.Kind, info.Perm)
+		switch {
+		case path == ".git":
+			continue
+		case info.Kind == platform.Directory:
+			for _, name := range t.names(path) {
+				todo = append(todo, path+"/"+name)
+			}
+		case info.Kind == platform.Regular:
+			text += " " + t.Read(path)
+		case info.Kind.IsLink():
+			Check(t.in(path, func(d platform.Dir, name string) error {
+				link, err := d.Readlink(name)
+				text = info.Kind.String() + " to " + strings.ReplaceAll(link.Target, `\`, "/")
+				return err
+			}))
+		}
+		if state[path] = text; exact {
+			state[path] += fmt.Sprintf(" %s %d", info.ID, info.Mtime)
+		}
+	}
+	return state
+}
+
+// Differing returns the paths that two states do not have alike.
+func (s State) Differing(other State) (paths []string) {
+	all := maps.Clone(s)
+	maps.Copy(all, other)
+	for path := range all {
+		if s[path] != other[path] {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// Expect fails the test for each path that is not as in want.
+func (s State) Expect(t testing.TB, what string, want State) {
+	t.Helper()
+	for _, path := range s.Differing(want) {
+		t.Errorf("%s: %q is %.80q, want %.80q", what, path, s[path], want[path])
+	}
+}

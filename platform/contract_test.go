@@ -1,0 +1,161 @@
+package platform_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/linkscan/linkscan/internal/treetest"
+	"github.com/linkscan/linkscan/platform"
+)
+
+// The tests in this file are the contract of platform.Dir. They run on the real one and
+// on the fakes.
+
+func expect(t *testing.T, what string, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Errorf("%s: got %v, want %v", what, err, want)
+	}
+}
+
+// operations returns every way of reaching a name that must not follow a link.
+func operations(d platform.Dir) map[string]func(name string) error {
+	return map[string]func(string) error{
+		"OpenDir":     func(name string) error { _, err := d.OpenDir(name); return err },
+		"Open":        func(name string) error { _, _, err := d.Open(name); return err },
+		"OpenInPlace": func(name string) error { _, _, err := d.OpenInPlace(name); return err },
+		"Create":      func(name string) error { _, err := d.Create(name, 0o600); return err },
+		"Mkdir":       func(name string) error { return d.Mkdir(name, 0o700) },
+		"Hardlink":    func(name string) error { return d.Hardlink(name, d, "file") },
+		"Rename":      func(name string) error { return d.Rename("file", name, platform.NoReplace) },
+		"RemoveDir":   d.RemoveDir,
+	}
+}
+
+func TestANameIsOneComponent(t *testing.T) {
+	EachSystem(t, func(t *testing.T, top *Tree) {
+		before := top.Put("file=x", "dir/inner=y").Exact()
+		all := operations(top.Dir)
+		all["Remove"] = top.Remove
+		all["Lstat"] = func(name string) error { _, err := top.Lstat(name); return err }
+		for operation, do := range all {
+			for _, name := range []string{"", ".", "..", "dir/", "dir/inner", "../x", "/", "file\x00"} {
+				expect(t, fmt.Sprintf("%s(%q)", operation, name), do(name), platform.ErrBadName)
+			}
+		}
+		top.Exact().Expect(t, "after", before)
+	})
+}
+
+func TestNoOperationFollowsALink(t *testing.T) {
+	EachSystem(t, func(t *testing.T, top *Tree) {
+		outside := top.Sub("outside", "file=precious", "empty/")
+		tree := top.Sub("tree", "file=x", "to-file->../outside/file", "dangling->../outside/new")
+		tree.Link("to-dir", platform.Link{Kind: platform.Symlink, Target: "../outside/empty", IsDir: true})
+		links := []string{"to-file", "dangling", "to-dir"}
+		if tree.Syntax == platform.Windows {
+			links = append(links, "junction")
+			tree.Put("junction->>" + outside.Abs("empty"))
+		}
+		before, untouched := tree.State(), outside.Exact()
+		for _, name := range links {
+			for operation, do := range operations(tree.Dir) {
+				if do(name) == nil {
+					t.Errorf("%s went through %s", operation, name)
+				}
+			}
+			_, err := tree.OpenDir(name)
+			expect(t, "OpenDir", err, platform.ErrNotDir)
+			_, _, err = tree.Open(name)
+			expect(t, "Open", err, platform.ErrNotRegular)
+		}
+		tree.State().Expect(t, "tree", before)
+		for _, name := range links {
+			Check(tree.Remove(name))
+		}
+		outside.Exact().Expect(t, "outside", untouched)
+	})
+}
+
+func TestListingAndIdentity(t *testing.T) {
+	EachSystem(t, func(t *testing.T, top *Tree) {
+		want := []string{"dir", "twin", "한글"}
+		top.Put("dir/", "한글=text", "twin=>한글")
+		for i := range 700 { // more than one batch
+			want = append(want, fmt.Sprint(strings.Repeat("n", 80), i))
+			Check(top.Mkdir(want[len(want)-1], 0o700))
+		}
+		slices.Sort(want)
+		for range 2 {
+			var names []string
+			for _, e := range Must(platform.ReadDir(top, nil)) {
+				if names = append(names, e.Name); e.Kind != platform.Unknown && e.Kind != top.Info(e.Name).Kind {
+					t.Errorf("%s is listed as a %s", e.Name, e.Kind)
+				}
+			}
+			Equal(t, "names", slices.Sorted(slices.Values(names)), want)
+		}
+		file, twin := top.Info("한글"), top.Info("twin")
+		if file != twin || !file.Shared() || file.Links != 2 || file.Size != 4 || file.ID == top.Info("dir").ID {
+			t.Errorf("two names of one file: %+v and %+v", file, twin)
+		}
+		_, err := top.Lstat("missing")
+		expect(t, "Lstat", err, fs.ErrNotExist)
+		_, err = top.Readlink("twin")
+		expect(t, "Readlink", err, platform.ErrNotLink)
+	})
+}
+
+func TestRenameAndRemove(t *testing.T) {
+	EachSystem(t, func(t *testing.T, top *Tree) {
+		top.Put("a=1", "b=2", "b:444", "c=3", "c:444", "twin=>c", "full/x=")
+		if err := top.Rename("a", "b", platform.NoReplace); !errors.Is(err, errors.ErrUnsupported) {
+			expect(t, "NoReplace", err, fs.ErrExist)
+		}
+		if err := top.Rename("a", "b", platform.Exchange); err == nil {
+			Equal(t, "exchanged", top.Read("a")+top.Read("b"), "21")
+			Check(top.Rename("a", "b", platform.Exchange))
+		} else {
+			expect(t, "Exchange", err, errors.ErrUnsupported)
+		}
+		Check(top.Rename("a", "b", platform.Replace))
+		Equal(t, "a read-only file is replaced", top.Read("b"), "1")
+		Check(top.Remove("c"))
+		Equal(t, "the other name stays read-only", top.Info("twin").Perm&0o200, 0)
+		expect(t, "RemoveDir", top.RemoveDir("full"), platform.ErrNotEmpty)
+		if top.Remove("full") == nil || top.RemoveDir("b") == nil {
+			t.Error("an entry of the other kind was removed")
+		}
+	})
+}
+
+func TestFileContentAndAttributes(t *testing.T) {
+	EachSystem(t, func(t *testing.T, top *Tree) {
+		const when = 1_600_000_000_000_001_000
+		f := Must(top.Create("f", 0o600))
+		Must(f.WriteAt([]byte("end"), 4))
+		Check(errors.Join(f.Truncate(8), f.Chmod(0o400), f.SetModTime(when)))
+		byHandle := Must(f.Stat())
+		Check(f.Close())
+		Equal(t, "content", top.Read("f"), "\x00\x00\x00\x00end\x00")
+		info := top.Info("f")
+		Equal(t, "time, mode and ID", []any{info.Mtime, info.Perm & 0o200, info.ID}, []any{int64(when), platform.Perm(0), byHandle.ID})
+		if top.System == platform.OS() {
+			judge := Must(os.Lstat(top.Abs("f")))
+			Equal(t, "as os.Lstat sees it", []any{judge.ModTime().UnixNano(), judge.Size(), judge.Mode().Perm() & 0o200}, []any{int64(when), int64(8), fs.FileMode(0)})
+		}
+	})
+}
+
+func TestFoldingIsAsTheTraitsSay(t *testing.T) {
+	EachSystem(t, func(t *testing.T, top *Tree) {
+		traits := top.Put("Name=", "\u00e9=").Traits()
+		Equal(t, "case", top.Info("nAME").Kind != platform.Unknown, traits.FoldsCase)
+		Equal(t, "Unicode form", top.Info("e\u0301").Kind != platform.Unknown, traits.FoldsUnicode)
+	})
+}

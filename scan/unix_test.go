@@ -1,0 +1,69 @@
+//go:build unix
+
+package scan_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/linkscan/linkscan/internal/treetest"
+	"github.com/linkscan/linkscan/scan"
+)
+
+func TestScanAgreesWithFindAndTheKernel(t *testing.T) {
+	for seed := range Rounds(40, 2000) {
+		tree := New(t).Sub("top/tree")
+		shuffler := NewShuffler(tree, seed)
+		shuffler.Names = slices.Delete(shuffler.Names, 2, 4)
+		r := scanTree(shuffler.Shuffle(tree, 60), scan.Options{})
+		var paths []string
+		for _, g := range r.Groups {
+			paths = append(paths, g.Paths...)
+		}
+		for _, l := range r.Links {
+			paths = append(paths, l.Path)
+			agreeWithKernel(tree, l)
+		}
+		want := Lines(strings.ReplaceAll("\x00"+tree.Run("find", strings.Fields(". ( -type l -o -type f -links +1 ) -print0")...), "\x00./", "\x00"))
+		Equal(t, fmt.Sprint("seed ", seed), slices.Sorted(slices.Values(paths)), slices.Sorted(slices.Values(want)))
+	}
+}
+
+func agreeWithKernel(tree *Tree, l scan.Link) {
+	tree.T.Helper()
+	want := scan.Broken
+	switch _, err := os.Stat(tree.Abs(l.Path)); {
+	case err == nil:
+		want = scan.OK
+		real := Must(filepath.EvalSymlinks(tree.Abs(l.Path)))
+		_, inside := tree.Rel(real)
+		Equal(tree.T, l.Path+" ends", []any{l.Resolved, l.Escapes}, []any{real, !inside})
+	case errors.Is(err, syscall.ELOOP):
+		want = scan.Loop
+	case errors.Is(err, syscall.EACCES):
+		want = scan.Denied
+	}
+	Equal(tree.T, l.Path+" to "+l.Target, l.State, want)
+}
+
+func TestAwkwardTargetsAgreeWithTheKernel(t *testing.T) {
+	tree := New(t).Put("f=", "d/e/g=", "c0->f", "deep->d/e", "locked/x=", "pass/x=")
+	for i := range 45 {
+		tree.Put(fmt.Sprintf("c%d->c%d", i+1, i))
+	}
+	for i, target := range []string{"f/.", "f/..", "d/", "d//e/./g", "deep/..", "deep/../e/g", "missing/../f", "/", "/..", "locked/x", "locked/..", "pass/x", strings.Repeat("n", 300)} {
+		tree.Put(fmt.Sprint("l", i, "->", target))
+	}
+	tree.Put("locked:000", "pass:100")
+	r := Must(scan.Tree(t.Context(), tree.Root, nil, scan.Options{}))
+	for _, l := range r.Links {
+		agreeWithKernel(tree, l)
+	}
+	Equal(t, "links", len(r.Links), 60)
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -14,8 +15,8 @@ import (
 // itself, and judged by the tag on the handle.
 type windowsDir struct {
 	handle
-	// listing guards the handle's position.
-	listing sync.Mutex
+	// listed says that a listing needs a handle of its own, with its own position.
+	listed atomic.Bool
 }
 
 const passThrough = windows.FILE_TRAVERSE | windows.FILE_READ_ATTRIBUTES | windows.SYNCHRONIZE
@@ -37,14 +38,24 @@ type dirRecords [8 << 10]uint64
 var recordPool = sync.Pool{New: func() any { return new(dirRecords) }}
 
 func (d *windowsDir) List(each func([]Entry) bool) error {
-	d.listing.Lock()
-	defer d.listing.Unlock()
+	if !d.listed.Swap(true) {
+		return d.list(each)
+	}
+	fresh, err := d.create("", windows.FILE_LIST_DIRECTORY, windows.FILE_OPEN, windows.FILE_DIRECTORY_FILE|asReparsePointOnly, 0)
+	if err != nil {
+		return pathError("list", ".", err)
+	}
+	defer fresh.Close()
+	return fresh.list(each)
+}
+
+func (h handle) list(each func([]Entry) bool) error {
 	records := recordPool.Get().(*dirRecords)
 	defer recordPool.Put(records)
 	buffer := unsafe.Slice((*byte)(unsafe.Pointer(records)), unsafe.Sizeof(*records))
 	var batch []Entry
 	for class := uint32(windows.FileFullDirectoryRestartInfo); ; class = windows.FileFullDirectoryInfo {
-		err := windows.GetFileInformationByHandleEx(d.h, class, &buffer[0], uint32(len(buffer)))
+		err := windows.GetFileInformationByHandleEx(h.h, class, &buffer[0], uint32(len(buffer)))
 		if errors.Is(err, windows.ERROR_NO_MORE_FILES) || errors.Is(err, windows.ERROR_FILE_NOT_FOUND) {
 			return nil
 		}

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 	"strings"
@@ -39,8 +40,10 @@ type volume struct {
 	serial uint64
 	traits Traits
 	path   string
-	// statClass is the class that the by-name stat call takes here, or zero.
+	// statClass is the class that describes an entry in one call here, or zero.
 	statClass atomic.Uint32
+	// noByName says that this call needs a handle.
+	noByName atomic.Bool
 }
 
 // A handle is an open file or directory.
@@ -156,6 +159,20 @@ type basicInfo struct {
 }
 
 func (h handle) Stat() (Info, error) {
+	var st ntStat
+	if class := h.volume.statClass.Load(); class != 0 {
+		err := query(h, class, &st)
+		if err == nil {
+			return h.volume.infoOfClass(class, &st), nil
+		} else if lacksClass(err) {
+			h.volume.statClass.Store(0)
+		}
+	}
+	return h.statInParts()
+}
+
+// statInParts asks in the older classes, which every volume has.
+func (h handle) statInParts() (Info, error) {
 	var basic basicInfo
 	var standard struct {
 		Allocated, Size int64
@@ -179,10 +196,13 @@ func (h handle) Stat() (Info, error) {
 	} else if windows.GetFileInformationByHandle(h.h, &narrow) == nil {
 		st.IDLow = uint64(narrow.FileIndexHigh)<<32 | uint64(narrow.FileIndexLow)
 	}
-	return h.volume.info(&st), nil
+	return h.volume.infoOfClass(0, &st), nil
 }
 
-func (v *volume) info(st *ntStat) Info {
+func (v *volume) infoOfClass(class uint32, st *ntStat) Info {
+	if class == classStat {
+		st.IDLow = st.ID
+	}
 	info := st.info()
 	info.ID.Volume = v.serial
 	return info
@@ -191,7 +211,7 @@ func (v *volume) info(st *ntStat) Info {
 // statByName describes a plain entry without opening it, where the system can.
 func (h handle) statByName(name string) (Info, bool) {
 	class := h.volume.statClass.Load()
-	if class == 0 || !plainName(name) {
+	if class == 0 || h.volume.noByName.Load() || !plainName(name) {
 		return Info{}, false
 	}
 	a, err := h.attributes(name)
@@ -203,12 +223,9 @@ func (h handle) statByName(name string) (Info, bool) {
 	status, _, _ := queryByName().Call(uintptr(unsafe.Pointer(a)), uintptr(unsafe.Pointer(&io)), uintptr(unsafe.Pointer(&st)), unsafe.Sizeof(st), uintptr(class))
 	runtime.KeepAlive(a)
 	if lacksClass(windows.NTStatus(status)) {
-		h.volume.statClass.Store(0)
+		h.volume.noByName.Store(true)
 	}
-	if class == classStat {
-		st.IDLow = st.ID
-	}
-	return h.volume.info(&st), status == 0 && st.Attributes&attrReparsePoint == 0
+	return h.volume.infoOfClass(class, &st), status == 0 && st.Attributes&attrReparsePoint == 0
 }
 
 // setName renames h, or gives it another name, in dir.
@@ -227,19 +244,30 @@ func (h handle) setName(class, flags uint32, dir handle, name string) error {
 }
 
 func (h handle) Chmod(perm Perm) error {
-	var basic basicInfo
-	if err := query(h, windows.FileBasicInformation, &basic); err != nil || basic.Attributes&attrDirectory != 0 {
-		return translate(err)
-	}
-	attributes := basic.Attributes &^ attrReadOnly
-	if perm&0o200 == 0 {
-		attributes |= attrReadOnly
-	}
-	return h.setBasic(basicInfo{Attributes: attributes | windows.FILE_ATTRIBUTE_NORMAL})
+	return h.changeBasic(func(basic *basicInfo) {
+		if basic.Attributes&attrDirectory != 0 {
+			return
+		}
+		if basic.Attributes &^= attrReadOnly; perm&0o200 == 0 {
+			basic.Attributes |= attrReadOnly
+		}
+	})
 }
 
 func (h handle) SetModTime(mtime int64) error {
-	return h.setBasic(basicInfo{Written: mtime/100 + fileTimeAt1970})
+	return h.changeBasic(func(basic *basicInfo) { basic.Written = mtime/100 + fileTimeAt1970 })
+}
+
+// changeBasic sets the present attributes and no times, but for what change does to them.
+func (h handle) changeBasic(change func(*basicInfo)) error {
+	var basic basicInfo
+	if err := query(h, windows.FileBasicInformation, &basic); err != nil {
+		return translate(err)
+	}
+	basic = basicInfo{Attributes: basic.Attributes &^ windows.FILE_ATTRIBUTE_NORMAL}
+	change(&basic)
+	basic.Attributes = cmp.Or(basic.Attributes, windows.FILE_ATTRIBUTE_NORMAL)
+	return h.setBasic(basic)
 }
 
 func (h handle) setBasic(basic basicInfo) error {

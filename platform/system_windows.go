@@ -92,9 +92,9 @@ func (d *windowsDir) describeVolume(given string) error {
 			class = classStat
 		}
 	}
-	if d.volume.traits = t; queryByName() != nil {
-		d.volume.statClass.Store(class)
-	}
+	d.volume.traits = t
+	d.volume.statClass.Store(class)
+	d.volume.noByName.Store(queryByName() == nil)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"math"
 	"runtime"
 	"sync"
 
@@ -54,6 +55,7 @@ func (j *judge) sameContent(s *step, open func() (io.ReadCloser, error)) (bool, 
 	if !still(s.before, &info) {
 		return false, ErrChanged
 	}
+	j.compared += 4 + int(info.Size>>11)
 	ours, theirs := j.blocks()
 	if s.want.Digest != (Digest{}) {
 		sum := sha256.New()
@@ -65,8 +67,13 @@ func (j *judge) sameContent(s *step, open func() (io.ReadCloser, error)) (bool, 
 		return false, sourceError{err}
 	}
 	defer content.Close()
+	// With the size known, no read is spent on finding the end.
+	bounded := io.LimitedReader{R: content, N: math.MaxInt64}
+	if s.want.Size >= 0 {
+		bounded.N = s.want.Size
+	}
 	for at := int64(0); ; {
-		n, ended, err := fill(content, theirs)
+		n, ended, err := fill(&bounded, theirs)
 		if err != nil {
 			return false, sourceError{err}
 		}

@@ -19,6 +19,8 @@ type judge struct {
 	cursor *platform.Cursor
 	reader Reader
 	buffers
+	// compared is the content that was read, in units that take about as long as a stat.
+	compared int
 }
 
 func (p *Plan) newJudge(cursor *platform.Cursor) judge {

@@ -135,6 +135,7 @@ const (
 // Report returns what applying the plan would do, or after [Plan.Apply], what it did.
 func (p *Plan) Report() *Report {
 	r := &Report{Undo: p.undo, Unchanged: p.unchanged, Notes: slices.Clone(p.notes)}
+	r.Changes = slices.Grow(r.Changes, len(p.steps))
 	// Going backwards, a folder comes after all that is in it.
 	reported := map[string]bool{}
 	for _, s := range slices.Backward(p.steps) {

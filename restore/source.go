@@ -76,6 +76,9 @@ type About struct {
 	// Expands says that the content can be far larger than the source, so the
 	// free space is checked first.
 	Expands bool
+	// SelfChecked says that reading fails if content is not what its Digest was taken
+	// of, so that it need not be hashed again.
+	SelfChecked bool
 	// NoDelete, if set, is why Options.Delete must be refused.
 	NoDelete error
 	// Self is the absolute path of the source's own file or folder, if it has one.

@@ -86,7 +86,7 @@ func (w *surveyor) visit(f *folder) {
 		}
 		for len(items) > 2*shareSize && w.worker.Hungry() {
 			half := *f
-			items, half.share = items[:len(items)/2], slices.Clone(items[len(items)/2:])
+			items, half.share, w.items = items[:len(items)/2], items[len(items)/2:], nil
 			w.worker.Push(&half)
 		}
 	}
@@ -99,7 +99,8 @@ func (w *surveyor) visit(f *folder) {
 		}
 	}
 	w.count(len(items))
-	w.worker.Took(began, len(items))
+	w.worker.Took(began, len(items)+w.compared)
+	w.compared = 0
 }
 
 // begin lists a folder of the source, decides on the folder itself and on what
@@ -284,7 +285,10 @@ func (w *surveyor) item(f *folder, it *Item, sel *selection) {
 	if live != nil {
 		live = new(*live)
 	}
-	w.differing(f, platform.Join(f.path, it.Name), new(*it), live, sel, block, vouched)
+	// With its name cut from the path, the copy holds on to nothing of the listing.
+	path, kept := platform.Join(f.path, it.Name), new(*it)
+	kept.Name = path[len(path)-len(it.Name):]
+	w.differing(f, path, kept, live, sel, block, vouched)
 }
 
 func (w *surveyor) differing(f *folder, path string, it *Item, live *platform.Info, sel *selection, block *Skip, vouched bool) {

@@ -35,7 +35,9 @@ func (a *applier) newWriter(cursor *platform.Cursor) *writer {
 
 func (w *writer) finish(s *step, err error) {
 	s.stop(err)
-	s.done = err == nil
+	if s.done = err == nil; !s.grouped {
+		s.written = nil
+	}
 	w.count(1)
 }
 
@@ -178,7 +180,7 @@ func (w *writer) create(ctx context.Context, s *step, d platform.Dir, name strin
 	if err != nil {
 		return nil, err
 	}
-	if s.want.Digest == (Digest{}) {
+	if s.want.Digest == (Digest{}) || w.about.SelfChecked {
 		return f, w.copy(ctx, f, content, true)
 	}
 	sum := sha256.New()

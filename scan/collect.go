@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/bits"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/linkscan/linkscan/internal/walk"
@@ -52,7 +53,14 @@ func (s *scanner) collect(ctx context.Context, root *platform.Root, prefix strin
 	found, known := s.result.Links[first:], knownFolders(folders, links)
 	return walk.Each(ctx, root, len(found), func(c *platform.Cursor) func(int) {
 		disk := NewDisk(root, c)
-		disk.folders = known
+		disk.folders, disk.links = known, func(path string) *platform.Link {
+			// Searched by place, since other workers are filling in the resolutions.
+			path = platform.Join(prefix, path)
+			if i, ok := sort.Find(len(found), func(i int) int { return strings.Compare(path, found[i].Path) }); ok && found[i].Kind != platform.OtherReparse {
+				return &found[i].Link
+			}
+			return nil
+		}
 		return func(i int) { found[i].Resolution = Resolve(root, disk, inRoot(found[i].Path), found[i].Link) }
 	})
 }

@@ -151,10 +151,12 @@ const memoSize = 1 << 14
 // Disk is the [View] of the real filesystem. It remembers what it has seen, and
 // belongs to one goroutine.
 type Disk struct {
-	root    *platform.Root
-	cursor  *platform.Cursor
-	rootID  platform.FileID
-	folders map[string]struct{} // known to be open to us, relative to the root
+	root   *platform.Root
+	cursor *platform.Cursor
+	rootID platform.FileID
+	// folders and links, if set, hold what a walk has seen already, by relative path.
+	folders map[string]struct{}
+	links   func(path string) *platform.Link
 	memo    map[[2]string]looked
 }
 
@@ -185,7 +187,12 @@ func (d *Disk) Look(dir, name string) (Sight, error) {
 	if len(d.memo) == memoSize {
 		clear(d.memo)
 	}
-	l.err = d.examine(dir, name, &l.Sight)
+	if inside && d.links != nil && name != "." {
+		l.Link = d.links(rel)
+	}
+	if l.Link == nil {
+		l.err = d.examine(dir, name, &l.Sight)
+	}
 	d.memo[[2]string{dir, name}] = l
 	return l.Sight, l.err
 }

@@ -52,9 +52,9 @@ const (
 func (b *bench) checkpoint() {
 	dir := b.ownCopy("checkpointed")
 	b.pickHundred(dir)
-	b.race("first checkpoint", dir, 1, runner{command: "linkscan save", before: "rm -rf $W/store"},
+	b.race("first checkpoint", dir, 3, runner{command: "linkscan save", before: "rm -rf $W/store; sync"},
 		runner{name: "shadow git", command: shadowSave, before: shadowNew, goal: 5},
-		runner{name: "restic", command: "restic -q backup .", before: "restic -q init; sync", goal: 2})
+		runner{name: "restic", command: "restic -q backup .", before: "rm -rf $W/restic; restic -q init; sync", goal: 2})
 	size := func(name string) float64 {
 		return must(strconv.ParseFloat(strings.Fields(b.sh(b.work, "du -sm "+name))[0], 64))
 	}

@@ -24,12 +24,12 @@ func catchSignals() context.Context {
 }
 
 // tuneMemory lets the heap grow by 16 MiB between collections, so that most runs need
-// none, or by two fifths once that is more. It is called again after each collection.
+// none, or by a quarter once that is more. It is called again after each collection.
 func tuneMemory(live uint64) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	debug.SetGCPercent(int(min(max(100*16<<20/max(live, 1), 40), 400)))
+	debug.SetGCPercent(int(min(max(100*16<<20/max(live, 1), 25), 400)))
 	runtime.AddCleanup(new([32]byte), func(int) {
 		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(sample)

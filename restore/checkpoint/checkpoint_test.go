@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -250,8 +251,10 @@ func TestWhatIsIgnoredIsNeitherCopiedNorTouched(t *testing.T) {
 	if p.CanLink() {
 		p.Put("link->../outside")
 	}
-	p.Commit()
-	before, repository := p.Exact(), p.Sub(".git").Exact()
+	if _, err := exec.LookPath("git"); err == nil {
+		p.Commit()
+	}
+	repository, before := p.Sub(".git").Exact(), p.Exact()
 	saved := p.saveWith(checkpoint.SaveOptions{MaxFileSize: 500})
 	Equal(t, "left out", fmt.Sprint(saved.LeftOut), "[{.env ignored <nil>} {big too-large <nil>} {build ignored <nil>}]")
 	p.Exact().Expect(t, "after saving", before)

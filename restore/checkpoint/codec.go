@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"slices"
 	"unsafe"
 
 	"github.com/linkscan/linkscan/platform"
@@ -176,6 +177,8 @@ func (d *decoder) link() *platform.Link {
 func parseListing(data []byte, buf []restore.Item, sorted bool) (listing, error) {
 	d := decoder{data: data}
 	l := listing{rules: d.text(), indexStamp: d.number(), items: buf}
+	const usualItem = 72 // growing step by step would double what a huge folder takes
+	l.items = slices.Grow(buf, len(d.data)/usualItem)
 	for len(d.data) > 0 && !d.bad {
 		l.items = append(l.items, restore.Item{})
 		last := len(l.items) - 1
@@ -194,7 +197,7 @@ func (c *codec) folder(d restore.Digest, buf []restore.Item) (listing, error) {
 }
 
 func (c *codec) listing(d restore.Digest, buf []restore.Item, sorted bool) (listing, error) {
-	data, err := c.whole(d)
+	data, err := c.whole(d, new([]byte))
 	if err != nil {
 		return listing{items: buf}, err
 	}

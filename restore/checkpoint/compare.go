@@ -118,5 +118,5 @@ func (c *codec) fileContent(it *restore.Item, limit int64) ([]byte, error) {
 	case it.Size > limit:
 		return nil, restore.ErrTooLarge
 	}
-	return c.whole(it.Digest)
+	return c.whole(it.Digest, new([]byte))
 }

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -180,10 +181,9 @@ func (r *contentReader) WriteTo(w io.Writer) (written int64, err error) {
 
 func (r *contentReader) Close() error { return nil }
 
-// whole returns some content in memory of its own.
-func (c *codec) whole(d restore.Digest) ([]byte, error) {
-	var own []byte
-	form, body, err := c.load(d, &own)
+// whole returns some content, in *room if that suits, and otherwise in new memory.
+func (c *codec) whole(d restore.Digest, room *[]byte) ([]byte, error) {
+	form, body, err := c.load(d, room)
 	if err != nil || form == formRaw {
 		return body, err
 	}
@@ -191,7 +191,9 @@ func (c *codec) whole(d restore.Digest) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return io.ReadAll(r)
+	data := bytes.NewBuffer(make([]byte, 0, min(len(r.rest)*pieceSize, maxObject)))
+	_, err = r.WriteTo(data)
+	return data.Bytes(), err
 }
 
 // has reports whether an object is stored and intact. One that is only listed must

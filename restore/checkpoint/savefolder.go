@@ -30,6 +30,9 @@ type node struct {
 	scope  *ignore.Scope
 	traits *platform.Traits
 	listing
+	// room holds the texts of listing. The node is used again once it is closed, and so
+	// only a path, which is a copy of them, may outlive it.
+	room []byte
 	// sameNames, sameRules and sameIndex say that the names in it, the ignore rules
 	// and git's index are as at the last save.
 	sameNames, sameRules, sameIndex bool
@@ -112,7 +115,10 @@ func (w *saveWorker) open(n *node) bool {
 	}
 	last, err := listing{items: n.items[:0]}, restore.ErrMissing
 	if n.item.Digest != (restore.Digest{}) {
-		last, err = w.folders.folder(n.item.Digest, n.items[:0])
+		var data []byte
+		if data, err = w.folders.whole(n.item.Digest, &n.room); err == nil {
+			last, err = parseListing(data, n.items[:0], true)
+		}
 	}
 	n.listing = last
 	n.changed.Store(err != nil)
@@ -192,7 +198,7 @@ func (w *saveWorker) enter(parent *node, it, was *restore.Item, volume uint64, i
 	}
 	*n = node{
 		parent: parent, item: it, path: platform.Join(parent.path, it.Name), volume: volume, traits: parent.traits,
-		scope: parent.scope.EnterKnown(it.Name, it.Ref&refMatched != 0), listing: listing{items: n.items},
+		scope: parent.scope.EnterKnown(it.Name, it.Ref&refMatched != 0), listing: listing{items: n.items}, room: n.room,
 		sameNames: vouches(was, &it.Info), sameRules: parent.sameRules, sameIndex: parent.sameIndex, included: included,
 	}
 	n.pending.Store(1)

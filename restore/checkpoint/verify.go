@@ -91,7 +91,7 @@ func (v *verifier) faults(d restore.Digest, isFolder bool) (faults []fault) {
 	if known, ok := v.folders[d]; ok || v.ctx.Err() != nil {
 		return known
 	}
-	data, err := v.whole(d)
+	data, err := v.whole(d, new([]byte))
 	var l listing
 	if err == nil && sha256.Sum256(data) != d {
 		err = errDamaged

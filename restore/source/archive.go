@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore"
@@ -50,10 +51,11 @@ var (
 // An archive is the members of a tar or zip file.
 type archive struct {
 	ArchiveOptions
-	file  *os.File
-	size  int64
-	tree  restore.Tree
-	about restore.About
+	file     *os.File
+	size     int64
+	modified time.Time
+	tree     restore.Tree
+	about    restore.About
 	// open is nil if the content can only be streamed.
 	open func(*restore.Item) (io.ReadCloser, error)
 
@@ -82,7 +84,7 @@ func OpenArchive(ctx context.Context, path string, o ArchiveOptions) (Closer, er
 	}
 	if err == nil {
 		a.about = a.tree.Finish()
-		a.about.Complete, a.about.Expands, a.about.NoDelete = true, true, a.noDelete
+		a.about.Complete, a.about.Expands, a.about.SelfChecked, a.about.NoDelete = true, true, true, a.noDelete
 		a.about.Self, err = realPath(path)
 	}
 	if err != nil {
@@ -108,7 +110,7 @@ func (a *archive) read(ctx context.Context) (Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.size = info.Size()
+	a.size, a.modified = info.Size(), info.ModTime()
 	var block [tarBlock]byte
 	n, _ := a.file.ReadAt(block[:], 0) // a short file is judged by what it has
 	start := string(block[:n])
@@ -191,6 +193,23 @@ func (a *archive) Close() error              { return a.file.Close() }
 type validated struct{ restore.Reader }
 
 func (validated) Check(string, *restore.Item) error { return nil }
+
+// steady is a member's content. It ends well only if the archive is still the one that
+// was checked, and is not being rewritten.
+type steady struct {
+	io.Reader
+	archive *archive
+}
+
+func (s steady) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if errors.Is(err, io.EOF) {
+		if info, failed := s.archive.file.Stat(); failed != nil || info.Size() != s.archive.size || !info.ModTime().Equal(s.archive.modified) {
+			err = errors.New("the archive has changed since it was checked")
+		}
+	}
+	return n, err
+}
 
 // damaged words an error in reading an archive's bytes.
 func damaged(err error) error {

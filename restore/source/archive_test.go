@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -188,4 +189,16 @@ func FuzzArchive(f *testing.F) {
 		defer src.Close()
 		Equal(t, "failures", Restore(Memory(t, memfs.MacOS()), src, restore.Options{}, nil).Failed, nil)
 	})
+}
+
+func TestAnArchiveThatIsRewrittenMeanwhileChangesNothing(t *testing.T) {
+	for _, pack := range []func(string) string{gzipped, strings.Clone} {
+		top := New(t)
+		top.Write("archive", pack(tarOf("a=checked")))
+		tree := top.Sub("tree", "a=present content")
+		plan := Must(restore.NewPlan(t.Context(), tree.Root, Must(openArchive(top, "archive", source.ArchiveOptions{})), restore.Options{}))
+		Check(os.WriteFile(top.Abs("archive"), []byte(pack(tarOf("a=another", "b="))), 0o600))
+		r, _ := plan.Apply(t.Context(), restore.ApplyOptions{})
+		Equal(t, "outcome", []any{r.Changes, tree.Read("a")}, []any{[]restore.Change{}, "present content"})
+	}
 }

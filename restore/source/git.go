@@ -22,7 +22,8 @@ import (
 type revision struct {
 	repo  *git.Repo
 	index *git.Index
-	// blobs is in bytewise order of path; an item's Ref is its place here.
+	// blobs is in bytewise order of path; an item's Ref is its place here, and a
+	// folder's that of the first blob in it.
 	blobs []git.Blob
 	// staged holds, for each blob, its entry in the index, if any.
 	staged []*git.Entry
@@ -66,32 +67,44 @@ func (r *revision) load(ctx context.Context, name string) error {
 	config, _ := r.repo.Config() // the index was read with it
 	r.modes, r.symlinks = config.Bool("core.filemode", true), config.Bool("core.symlinks", true)
 	if tree == r.index.Tree {
-		r.blobs = make([]git.Blob, len(r.index.Entries))
-		for i := range r.blobs {
-			e := &r.index.Entries[i]
-			r.blobs[i] = git.Blob{Path: e.Path, Object: e.Object(), Mode: e.Mode()}
-		}
-	} else if r.blobs, err = r.repo.List(ctx, tree); err != nil {
+		r.listIndex()
+	} else if err := r.listTree(ctx, tree); err != nil {
 		return err
-	} else {
-		// Only a tree that git did not make is out of order.
-		slices.SortStableFunc(r.blobs, func(a, b git.Blob) int { return strings.Compare(a.Path, b.Path) })
 	}
-	r.staged = make([]*git.Entry, len(r.blobs))
 	var links []string
+	for i := range r.blobs {
+		if r.blobs[i].Mode == git.Symlink && r.symlinks {
+			links = append(links, r.blobs[i].Object)
+		}
+	}
+	r.targets, err = r.repo.Contents(ctx, links)
+	return err
+}
+
+// listIndex lists a revision that the index is known to hold.
+func (r *revision) listIndex() {
+	r.blobs, r.staged = make([]git.Blob, len(r.index.Entries)), make([]*git.Entry, len(r.index.Entries))
+	for i := range r.blobs {
+		e := &r.index.Entries[i]
+		r.blobs[i], r.staged[i] = git.Blob{Path: e.Path, Object: e.Object(), Mode: e.Mode()}, e
+	}
+}
+
+func (r *revision) listTree(ctx context.Context, tree string) (err error) {
+	r.blobs, err = r.repo.List(ctx, tree)
+	// Only a tree that git did not make is out of order.
+	slices.SortStableFunc(r.blobs, func(a, b git.Blob) int { return strings.Compare(a.Path, b.Path) })
+	r.staged = make([]*git.Entry, len(r.blobs))
 	entries := r.index.Entries
 	for i, b := range r.blobs {
+		// One entry stands for all that is in a folder outside a sparse checkout.
 		for len(entries) > 0 && entries[0].Path < b.Path && (entries[0].Mode() != git.Tree || !strings.HasPrefix(b.Path, entries[0].Path)) {
 			entries = entries[1:]
 		}
 		if len(entries) > 0 && entries[0].Path <= b.Path {
 			r.staged[i] = &entries[0]
 		}
-		if b.Mode == git.Symlink && r.symlinks {
-			links = append(links, b.Object)
-		}
 	}
-	r.targets, err = r.repo.Contents(ctx, links)
 	return err
 }
 
@@ -127,13 +140,13 @@ func (r *revision) Vouches(it *restore.Item, live *platform.Info) bool {
 
 type revisionReader struct{ *revision }
 
-func (r revisionReader) List(path string, _ *restore.Item, items []restore.Item) ([]restore.Item, error) {
+func (r revisionReader) List(path string, folder *restore.Item, items []restore.Item) ([]restore.Item, error) {
 	prefix := r.top
 	if path != "" {
 		prefix += path + "/"
 	}
 	first := len(items)
-	for i := r.search(0, prefix); i < len(r.blobs) && strings.HasPrefix(r.blobs[i].Path, prefix); {
+	for i := r.search(int(folder.Ref), prefix); i < len(r.blobs) && strings.HasPrefix(r.blobs[i].Path, prefix); {
 		name, _, isFolder := strings.Cut(r.blobs[i].Path[len(prefix):], "/")
 		if items = append(items, restore.Item{Name: name, Mode: restore.NoMode}); name == "" {
 			return items[:first], nil // a folder outside a sparse checkout
@@ -144,7 +157,7 @@ func (r revisionReader) List(path string, _ *restore.Item, items []restore.Item)
 			i++
 			continue
 		}
-		if it.Kind, it.Perm, it.State = platform.Directory, 0o777, restore.Implied; r.staged[i] != nil && r.staged[i].Path == prefix+name+"/" {
+		if it.Kind, it.Perm, it.State, it.Ref = platform.Directory, 0o777, restore.Implied, uint64(i); r.staged[i] != nil && r.staged[i].Path == prefix+name+"/" {
 			it.State = restore.Untouched
 		}
 		i = r.search(i, prefix+name+"0") // "0" follows "/"
@@ -164,7 +177,11 @@ func (r revisionReader) List(path string, _ *restore.Item, items []restore.Item)
 
 // search returns the place, from some place on, where path is or would be.
 func (r *revision) search(from int, path string) int {
-	i, _ := slices.BinarySearchFunc(r.blobs[from:], path, func(b git.Blob, path string) int { return strings.Compare(b.Path, path) })
+	reach := 32 // a folder's end is usually near its start
+	for from+reach < len(r.blobs) && r.blobs[from+reach].Path < path {
+		reach *= 8
+	}
+	i, _ := slices.BinarySearchFunc(r.blobs[from:min(from+reach, len(r.blobs))], path, func(b git.Blob, path string) int { return strings.Compare(b.Path, path) })
 	return from + i
 }
 

@@ -23,7 +23,7 @@ type tarball struct {
 	decompress decompressor
 	// listed holds the members in order; an item's Ref is the number of the one
 	// that has its content.
-	listed []tarMember
+	listed []*tarMember
 	byName map[string]int
 }
 
@@ -40,7 +40,7 @@ func (a *archive) readTar(ctx context.Context, decompress decompressor) (Closer,
 	}
 	offsets, sparse := make([]int64, len(t.listed)), false
 	for i := range t.listed {
-		m := &t.listed[i]
+		m := t.listed[i]
 		if m.item.Kind == platform.Regular {
 			m.item.Links = t.listed[m.item.Ref].item.Links
 		}
@@ -52,23 +52,9 @@ func (a *archive) readTar(ctx context.Context, decompress decompressor) (Closer,
 		return t, nil
 	}
 	a.open = func(file *restore.Item) (io.ReadCloser, error) {
-		return io.NopCloser(&exactly{io.NewSectionReader(a.file, offsets[file.Ref], file.Size), file.Size}), nil
+		return io.NopCloser(steady{io.NewSectionReader(a.file, offsets[file.Ref], file.Size), a}), nil
 	}
 	return a, nil
-}
-
-// exactly fails if its content ends early, as when the archive is being rewritten.
-type exactly struct {
-	io.Reader
-	left int64
-}
-
-func (e *exactly) Read(p []byte) (int, error) {
-	n, err := e.Reader.Read(p)
-	if e.left -= int64(n); e.left > 0 && errors.Is(err, io.EOF) {
-		err = damaged(err)
-	}
-	return n, err
 }
 
 func (t *tarball) list(ctx context.Context) error {
@@ -94,8 +80,8 @@ func (t *tarball) list(ctx context.Context) error {
 		if err := t.admit(header.Size); err != nil {
 			return err
 		}
-		m := tarMember{name: header.Name, offset: in.position}
-		if err := t.describe(header, &m); err != nil {
+		m := &tarMember{name: header.Name, offset: in.position}
+		if err := t.describe(header, m); err != nil {
 			return err
 		}
 		if t.decompress != nil && m.item.Kind == platform.Regular && header.Typeflag != tar.TypeLink {
@@ -192,9 +178,9 @@ func (t *tarball) Stream(ctx context.Context, want []restore.Entry, each func(in
 			return damaged(err)
 		}
 		if names := wanted[number]; len(names) == 1 {
-			each(names[0], members, nil)
+			each(names[0], steady{members, t.archive}, nil)
 		} else if len(names) > 1 {
-			if err := spool(members, names, each); err != nil {
+			if err := spool(steady{members, t.archive}, names, each); err != nil {
 				return err
 			}
 		}

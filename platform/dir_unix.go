@@ -35,14 +35,14 @@ func (osSystem) Open(path string) (Dir, string, error) {
 	if err != nil {
 		return nil, "", pathError("open", path, err)
 	}
-	real, err := realPath(path)
+	actual, err := realPath(path)
 	if err != nil {
 		return nil, "", errors.Join(pathError("open", path, Cause(err)), d.Close())
 	}
-	d.lister, d.pace = rootLister(real), rootPace(d.fd)
+	d.lister, d.pace = rootLister(actual), rootPace(d.fd)
 	// A root may be held for long, and btrfs lists only what was there when it was opened.
 	d.listed.Store(true)
-	return d, real, nil
+	return d, actual, nil
 }
 
 // realPath does not use filepath.Abs, which would clean "link/.." away and

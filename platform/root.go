@@ -9,7 +9,7 @@ type System interface {
 	// Open opens the folder at a path in the system's own form, following
 	// links. It also returns the folder's absolute path, with slashes and
 	// without links.
-	Open(path string) (dir Dir, real string, err error)
+	Open(path string) (dir Dir, actual string, err error)
 }
 
 // Root is the top of a tree. The root itself may be behind a link; nothing
@@ -24,11 +24,11 @@ type Root struct {
 
 // OpenRoot opens the folder at path as the top of a tree.
 func OpenRoot(system System, path string) (*Root, error) {
-	dir, real, err := system.Open(path)
+	dir, actual, err := system.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	return &Root{Dir: dir, Path: real, System: system, Syntax: system.Syntax()}, nil
+	return &Root{Dir: dir, Path: actual, System: system, Syntax: system.Syntax()}, nil
 }
 
 // Abs returns the absolute form of a path.

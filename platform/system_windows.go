@@ -64,13 +64,13 @@ func (d *windowsDir) describeVolume(given string) error {
 	buffer := make([]uint16, windows.MAX_LONG_PATH)
 	// This expands short names and subst drives. Some drivers cannot answer.
 	_, err := windows.GetFinalPathNameByHandle(d.h, &buffer[0], uint32(len(buffer)), 0)
-	real := windows.UTF16ToString(buffer)
+	actual := windows.UTF16ToString(buffer)
 	if err != nil {
-		if real, err = filepath.Abs(given); err != nil {
+		if actual, err = filepath.Abs(given); err != nil {
 			return err
 		}
 	}
-	top, rest := Windows.ParseTarget(real)
+	top, rest := Windows.ParseTarget(actual)
 	d.volume.path = top + strings.TrimRight(rest, "/")
 
 	var serial uint32

@@ -83,7 +83,7 @@ func checkWindowsName(name string) error {
 	stem, _, _ := strings.Cut(name, ".")
 	stem = strings.ToUpper(strings.TrimRight(stem, " "))
 	if strings.HasPrefix(stem, "COM") || strings.HasPrefix(stem, "LPT") {
-		if utf8.RuneCountInString(stem) == 4 && strings.Contains("123456789¹²³", stem[3:]) {
+		if utf8.RuneCountInString(stem) == 4 && strings.ContainsAny(stem, "123456789¹²³") {
 			stem = "CON"
 		}
 	}

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -117,13 +118,11 @@ func (a *applier) run(ctx context.Context) error {
 	}
 	for _, s := range a.steps {
 		if s.active() && !s.done {
-			s.err = errors.Join(errNotReached, err)
+			s.err = fmt.Errorf("not restored: %w", cmp.Or(err, ErrChanged))
 		}
 	}
 	return err
 }
-
-var errNotReached = errors.New("not restored")
 
 func (a *applier) stages(ctx context.Context, own *writer) error {
 	if err := a.each(ctx, func(s *step) bool { return s.clearsFirst() && !s.wasFolder() }, (*writer).clear); err != nil {

@@ -95,7 +95,7 @@ func (p *Plan) rejoin(g *group) {
 	for _, s := range g.matched {
 		// An editor's save left this name with the same content, but on its own.
 		if origin.written != nil && s.before.ID != origin.before.ID && s.before.Links == 1 &&
-			s.want.State == Present && !s.denied && p.guard(s) == nil {
+			s.want.State == Present && s.denied == allowed && p.guard(s) == nil {
 			p.steps, g.written = append(p.steps, s), append(g.written, s)
 			p.unchanged--
 		}

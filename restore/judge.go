@@ -36,16 +36,16 @@ func (j *judge) compare(s *step, sel *selection, vouched bool) bool {
 	if sameLink(j.root.Syntax, s.want.Link, s.link) {
 		return j.compareBehind(s, sel)
 	}
-	if s.link != nil && s.link.Kind == platform.Symlink && j.goesThrough(s, sel, true) && !s.active() {
-		return true
-	}
-	if !s.active() {
+	if j.goesThrough(s, sel, s.link != nil && s.link.Kind == platform.Symlink); !s.active() {
 		return true
 	}
 	left := s.want.Left
 	s.inPlace = s.wasFile() && s.wantsFile() && s.before.Links != 1 &&
 		(j.options.Links == ThroughLinks && sel.isNamed() || left != nil && left.InPlace && left.Joined == s.before.ID)
+	return j.compareContent(s, vouched && s.through == "")
+}
 
+func (j *judge) compareContent(s *step, vouched bool) bool {
 	_, streams := j.source.(Streamer)
 	switch {
 	case s.want.State == Absent && s.before == nil:
@@ -96,8 +96,8 @@ func (j *judge) conclude(s *step, same bool) bool {
 			s.skip = unavailable(err)
 		}
 	}
-	if s.active() && s.denied {
-		s.err = fs.ErrPermission
+	if s.active() {
+		s.err = s.denied.err()
 	}
 	j.checkReadable(s)
 	return true
@@ -140,7 +140,7 @@ func (j *judge) goesThrough(s *step, sel *selection, linked bool) bool {
 	d, name, err := j.cursor.Parent(s.through)
 	var live platform.Info
 	if err == nil && end.Resolved != "" {
-		s.permMask, s.denied = d.Traits().PermMask, d.Writable() != nil
+		s.permMask, s.denied = d.Traits().PermMask, denialOf(d)
 		if live, err = d.Lstat(name); errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}

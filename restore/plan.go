@@ -20,6 +20,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -117,8 +118,7 @@ type step struct {
 	err     error
 	dropped bool
 
-	// denied is why its folder cannot be written in.
-	denied bool
+	denied denial
 	// mounted says that a mount point lies between the root and the path.
 	mounted bool
 	// permMask is its volume's.
@@ -247,3 +247,28 @@ func (f *findings) take(from *findings) {
 func (f *findings) note(path string, kind NoteKind, detail string) {
 	f.notes = append(f.notes, Note{path, kind, detail})
 }
+
+// A denial says whether, and why, the entries of a folder cannot be changed.
+type denial uint8
+
+const (
+	allowed denial = iota
+	noPermission
+	readOnlyVolume
+)
+
+func denialOf(d platform.Dir) denial {
+	switch err := d.Writable(); {
+	case err == nil:
+		return allowed
+	case errors.Is(err, fs.ErrPermission):
+		return noPermission
+	}
+	return readOnlyVolume
+}
+
+func (d denial) err() error {
+	return [...]error{noPermission: fs.ErrPermission, readOnlyVolume: errReadOnly}[d]
+}
+
+var errReadOnly = errors.New("read-only file system")

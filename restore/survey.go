@@ -35,8 +35,9 @@ type folder struct {
 	// doomed says that it is to be removed, once empty.
 	doomed  bool
 	mounted bool
-	// denied says that it cannot be written in; probed, that this is known.
-	denied, probed bool
+	// denied is known once probed is set.
+	denied denial
+	probed bool
 	// share, if set, is some items of a folder that another worker has entered.
 	share     []Item
 	colliding map[string][]string
@@ -160,8 +161,8 @@ func (w *surveyor) enter(f *folder, items []Item) bool {
 		return true // each path in it is skipped for itself
 	}
 	f.probed = true
-	if s.active() && s.denied {
-		s.err, s.quiet = fs.ErrPermission, true
+	if s.active() {
+		s.err = s.denied.err()
 	}
 	w.steps = append(w.steps, s)
 	return true
@@ -183,7 +184,7 @@ func (w *surveyor) enterLive(f *folder, s *step, items []Item) bool {
 		}
 		return false
 	}
-	f.open, f.denied, f.probed = true, false, false
+	f.open, f.denied, f.probed = true, allowed, false
 	if f.live.Mount || w.root.Syntax.Volume(f.path) != "" {
 		traits := d.Traits()
 		f.traits, f.mounted, s.permMask = &traits, w.root.Syntax.Volume(f.path) == "", traits.PermMask
@@ -213,7 +214,7 @@ func (w *surveyor) foreign(f *folder, d platform.Dir, items []Item) bool {
 	if err != nil {
 		return false
 	}
-	if !f.item.isFolder() || w.about.OfTree && !known {
+	if !f.item.isFolder() || w.about.OfTree && (!known || recorded.ID.Known() && recorded.ID.Low != entry.ID.Low) {
 		return true
 	}
 	// A linked work tree has a file there, and so has a submodule.
@@ -338,11 +339,13 @@ func (w *surveyor) inner(f *folder, path string, it *Item, live *platform.Info, 
 	return inner
 }
 
-// denied reports whether the plan will be unable to add to a folder, or remove from it.
-func (w *surveyor) denied(f *folder) bool {
+// denied says whether the plan will be able to add to a folder, or remove from it.
+func (w *surveyor) denied(f *folder) denial {
 	if !f.probed {
-		d, err := w.cursor.Dir(f.path)
-		f.denied, f.probed = err == nil && d.Writable() != nil, true
+		if d, err := w.cursor.Dir(f.path); err == nil {
+			f.denied = denialOf(d)
+		}
+		f.probed = true
 	}
 	return f.denied
 }

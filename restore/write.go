@@ -74,10 +74,10 @@ func (w *writer) makeFolder(s *step) error {
 }
 
 // held opens a step's folder, provided that it is the one that the plan saw or made.
-func (w *writer) held(s *step) (platform.Dir, platform.Info, error) {
+func (w *writer) held(s *step) (platform.Dir, error) {
 	d, err := w.cursor.Dir(s.path)
 	if err != nil {
-		return nil, platform.Info{}, err
+		return nil, err
 	}
 	now, err := d.Stat()
 	known := s.written
@@ -87,11 +87,11 @@ func (w *writer) held(s *step) (platform.Dir, platform.Info, error) {
 	if err == nil && now.ID != known.ID {
 		err = ErrChanged
 	}
-	return d, now, err
+	return d, err
 }
 
 func (w *writer) chmodFolder(s *step, perm platform.Perm) error {
-	d, _, err := w.held(s)
+	d, err := w.held(s)
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (w *writer) finishFolder(s *step) error {
 	if !chown && !chmod && !touch {
 		return nil
 	}
-	d, _, err := w.held(s)
+	d, err := w.held(s)
 	if err != nil {
 		return err
 	}

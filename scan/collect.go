@@ -28,9 +28,9 @@ func (s *scanner) collect(ctx context.Context, root *platform.Root, prefix strin
 	hits := inOrder(runs)
 	if s.seen != nil {
 		hits = slices.DeleteFunc(hits, func(h *hit) bool {
-			real := root.Abs(inRoot(h.path))
-			again := s.seen[real]
-			s.seen[real] = true
+			actual := root.Abs(inRoot(h.path))
+			again := s.seen[actual]
+			s.seen[actual] = true
 			return again
 		})
 	}

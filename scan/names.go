@@ -37,17 +37,17 @@ func Names(ctx context.Context, file, in string, o Options) (*Result, error) {
 	}
 	defer root.Close()
 
-	g := Group{Paths: []string{st.real}, ID: info.ID, Size: info.Size, Count: int(info.Links)}
+	g := Group{Paths: []string{st.actual}, ID: info.ID, Size: info.Size, Count: int(info.Links)}
 	if !info.Shared() {
 		return &Result{Groups: []Group{g}}, nil
 	}
 	if lister, ok := s.System.(platform.NameLister); ok {
-		if names, err := lister.Names(st.real); err == nil {
+		if names, err := lister.Names(st.actual); err == nil {
 			g.Paths = slices.Sorted(slices.Values(names))
 			return &Result{Groups: []Group{g}}, nil
 		}
 	}
-	_, inside := root.Rel(st.real)
+	_, inside := root.Rel(st.actual)
 	if !inside {
 		info.Links--
 	}
@@ -61,8 +61,8 @@ func Names(ctx context.Context, file, in string, o Options) (*Result, error) {
 			found[i] = root.Abs(found[i])
 		}
 		// With every name found, file is among them, perhaps in another letter case.
-		if !slices.Contains(found, st.real) && len(found) < g.Count {
-			found = append(found, st.real)
+		if !slices.Contains(found, st.actual) && len(found) < g.Count {
+			found = append(found, st.actual)
 		}
 		g.Paths = slices.Sorted(slices.Values(found))
 	}

@@ -105,8 +105,8 @@ func (w *way) follow(rest string) Resolution {
 	for rest = strings.TrimLeft(rest, "/"); rest != ""; rest = strings.TrimLeft(rest, "/") {
 		name, _, _ := strings.Cut(rest, "/")
 		rest = rest[len(name):]
-		switch {
-		case name == "." || name == "..":
+		switch name {
+		case ".", "..":
 			w.look(".")
 			if name == ".." {
 				w.at, _ = w.root.Syntax.Split(w.at)

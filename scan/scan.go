@@ -120,7 +120,7 @@ func Scan(ctx context.Context, paths []string, o Options) (*Result, error) {
 	}
 	if len(starts) > 1 {
 		// The outermost path goes first, and so is the boundary of the links in it.
-		slices.SortStableFunc(starts, func(a, b start) int { return cmp.Compare(len(a.real), len(b.real)) })
+		slices.SortStableFunc(starts, func(a, b start) int { return cmp.Compare(len(a.actual), len(b.actual)) })
 		s.seen = map[string]bool{}
 	}
 	for _, st := range starts {
@@ -147,28 +147,28 @@ func Tree(ctx context.Context, root *platform.Root, paths []string, o Options) (
 // A start is one path given to Scan: a folder, or the entry name in one.
 type start struct {
 	folder, name string
-	real         string
+	actual       string
 }
 
 func (s *scanner) locate(path string) (start, error) {
 	folder, name := filepath.Split(path)
 	st := start{folder: path}
 	if name != "" && name != "." && name != ".." {
-		d, real, err := s.System.Open(cmp.Or(folder, "."))
+		d, actual, err := s.System.Open(cmp.Or(folder, "."))
 		if err != nil {
 			return st, err
 		}
 		defer d.Close()
 		info, err := d.Lstat(name)
 		if err != nil || info.Kind != platform.Directory {
-			return start{folder: cmp.Or(folder, "."), name: name, real: platform.Join(real, name)}, err
+			return start{folder: cmp.Or(folder, "."), name: name, actual: platform.Join(actual, name)}, err
 		}
 	}
-	d, real, err := s.System.Open(path)
+	d, actual, err := s.System.Open(path)
 	if err != nil {
 		return st, err
 	}
-	st.real = real
+	st.actual = actual
 	return st, d.Close()
 }
 

@@ -41,9 +41,9 @@ func agreeWithKernel(tree *Tree, l scan.Link) {
 	switch _, err := os.Stat(tree.Abs(l.Path)); {
 	case err == nil:
 		want = scan.OK
-		real := Must(filepath.EvalSymlinks(tree.Abs(l.Path)))
-		_, inside := tree.Rel(real)
-		Equal(tree.T, l.Path+" ends", []any{l.Resolved, l.Escapes}, []any{real, !inside})
+		actual := Must(filepath.EvalSymlinks(tree.Abs(l.Path)))
+		_, inside := tree.Rel(actual)
+		Equal(tree.T, l.Path+" ends", []any{l.Resolved, l.Escapes}, []any{actual, !inside})
 	case errors.Is(err, syscall.ELOOP):
 		want = scan.Loop
 	case errors.Is(err, syscall.EACCES):

@@ -121,3 +121,21 @@ func TestNamesSurviveAndStayText(t *testing.T) {
 	}
 	tree.State().Expect(t, "after the hints", backup.State())
 }
+
+func TestAnArchiveThatDoesNotFitChangesNothing(t *testing.T) {
+	top := New(t)
+	top.Sub("backup", "small=1", "large="+strings.Repeat("x", 2<<20)).Run("tar", "-czf", "../b.tgz", ".")
+	tree := Volume(t, "-t", "tmpfs", "-o", "size=1m", "none")
+	expect(t, linkscan(tree, "restore", top.Abs("b.tgz")), 2, "not enough free space")
+	tree.State().Expect(t, "tree", State{})
+}
+
+func TestAReadOnlyTreeIsAuditedSavedAndLeftAlone(t *testing.T) {
+	backup := New(t).Put("f=saved", "new/g=saved")
+	tree := Volume(t, "-t", "tmpfs", "none").Put("f=later")
+	tree.Run("mount", "-o", "remount,ro", tree.Path)
+	for _, verb := range []string{"audit", "restore"} {
+		expect(t, linkscan(tree, verb, backup.Path), 2, "  f  read-only file system", "  new/g  read-only file system")
+	}
+	expect(t, linkscan(tree, "save"), 0, "Saved checkpoint 1: 1 file")
+}

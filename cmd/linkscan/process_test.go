@@ -136,3 +136,18 @@ func TestCtrlCLeavesNoTemporaryFiles(t *testing.T) {
 	expect(t, linkscan(tree, "restore", "../backup"), 0, "Restore complete")
 	tree.State().Expect(t, "tree", backup.State())
 }
+
+func TestRetentionRunsByItself(t *testing.T) {
+	settings, tree := New(t).Put("linkscan/config.toml=[retention]\ndays = 0\ncount = 2\n"), New(t)
+	t.Setenv("XDG_CONFIG_HOME", settings.Path)
+	for range 3 {
+		hook := command(tree, "hook", "run")
+		hook.Stdin = strings.NewReader(`{"hook_event_name":"UserPromptSubmit"}`)
+		Equal(t, "the hook", run(hook), result{})
+	}
+	for tries := 0; strings.Count(linkscan(tree, "list").stdout, "prompt") != 2; tries++ {
+		if tries == 5000 {
+			t.Fatal("no prune has run")
+		}
+	}
+}

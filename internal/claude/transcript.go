@@ -100,8 +100,8 @@ func eachLine(file io.ReaderAt, each func(line string, whole bool) bool) error {
 		if at == 0 && (strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff")) {
 			return errors.New("it was saved as UTF-16; Claude Code writes and reads UTF-8")
 		}
-		if at += int64(size); size == 0 || !each(strings.TrimPrefix(text, "\ufeff"), err == nil) || err != nil {
-			return nil
+		if at += int64(size); size == 0 || !each(strings.TrimPrefix(text, "\ufeff"), err == nil) || errors.Is(err, io.EOF) {
+			return nil //nolint:nilerr // the end of the file is none
 		}
 	}
 }

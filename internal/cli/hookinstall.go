@@ -130,11 +130,11 @@ func (a *app) editHooks(install, user bool) error {
 		return fmt.Errorf("%s was left as it is: %w", name, platform.Cause(err))
 	}
 	changed := !bytes.Equal(before, after) || (before == nil) != (after == nil)
-	real, _ := filepath.EvalSymlinks(name) // a file that is gone has no target to mention
-	if real = filepath.ToSlash(real); a.json {
+	actual, _ := filepath.EvalSymlinks(name) // a file that is gone has no target to mention
+	if actual = filepath.ToSlash(actual); a.json {
 		return a.writeJSON(func(j *report.JSON) {
 			j.Path("path", name)
-			j.Path("resolved", real)
+			j.Path("resolved", actual)
 			j.Bool("changed", changed)
 		})
 	}
@@ -142,8 +142,8 @@ func (a *app) editHooks(install, user bool) error {
 		{true, true}: "Installed the hooks in ", {true, false}: "The hooks are already in ",
 		{false, true}: "Removed the hooks from ", {false, false}: "There are no hooks of linkscan in ",
 	}[[2]bool{install, changed}], report.Quote(name))
-	if changed && real != "" && real != name {
-		a.say("That path goes through a link, so its target was edited: ", report.Quote(real))
+	if changed && actual != "" && actual != name {
+		a.say("That path goes through a link, so its target was edited: ", report.Quote(actual))
 	}
 	if changed && install {
 		a.say(`From the next conversation on, each prompt and shell command gets a checkpoint; "linkscan list" shows them`)

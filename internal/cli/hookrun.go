@@ -192,29 +192,29 @@ func editWarning(ctx context.Context, root *platform.Root, file string) string {
 	cursor := platform.NewCursor(root)
 	defer cursor.Close()
 	end := scan.ResolvePath(root, scan.NewDisk(root, cursor), dir)
-	real := platform.Join(end.Resolved, name)
+	actual := platform.Join(end.Resolved, name)
 	var warnings []string
 	if end.Escapes && root.Syntax.Volume(path) == "" {
 		warnings = append(warnings, fmt.Sprintf("%s is behind a linked folder: this edit writes %s, outside the project and its checkpoints",
-			report.Quote(path), report.Quote(real)))
+			report.Quote(path), report.Quote(actual)))
 	}
-	if info, err := cursor.Lstat(real); err == nil && info.Kind == platform.Regular && info.Shared() {
+	if info, err := cursor.Lstat(actual); err == nil && info.Kind == platform.Regular && info.Shared() {
 		warnings = append(warnings, fmt.Sprintf("%s is hard-linked: this edit will detach it, and leave the old content in %s",
-			report.Quote(path), otherNames(ctx, root, real, int(info.Links))))
+			report.Quote(path), otherNames(ctx, root, actual, int(info.Links))))
 	}
 	return strings.Join(warnings, ". ")
 }
 
-func otherNames(ctx context.Context, root *platform.Root, real string, count int) string {
+func otherNames(ctx context.Context, root *platform.Root, actual string, count int) string {
 	ctx, stop := context.WithTimeout(ctx, 2*time.Second)
 	defer stop()
-	r, err := scan.Names(ctx, real, root.Path, scan.Options{})
+	r, err := scan.Names(ctx, actual, root.Path, scan.Options{})
 	if err != nil {
 		return "its " + report.Count(count-1, "other name") + `, which "linkscan names" lists`
 	}
 	var names []string
 	for _, name := range r.Groups[0].Paths {
-		if path, _ := root.Rel(name); name != real {
+		if path, _ := root.Rel(name); name != actual {
 			names = append(names, report.Quote(path))
 		}
 	}

@@ -38,8 +38,8 @@ Retention also runs by itself, and never drops a checkpoint from "linkscan save"
 	return c
 }
 
-func (a *app) prune(args []string, forget string) error {
-	pruned, err := &checkpoint.Pruned{}, error(nil)
+func (a *app) prune(args []string, forget string) (err error) {
+	pruned := new(checkpoint.Pruned)
 	if forget != "" {
 		err = a.forget(forget)
 	} else {

@@ -131,11 +131,11 @@ func (a *app) newJob(o *origin, f *planFlags, args []string) (j *job, err error)
 	}
 	j.options.MaxFileSize = cmp.Or(j.options.MaxFileSize, j.settings.Save.MaxFileSize)
 	for _, dir := range f.allowOutside {
-		real, err := realFolder(dir)
+		actual, err := realFolder(dir)
 		if err != nil {
 			return nil, err
 		}
-		j.options.AllowOutside = append(j.options.AllowOutside, real)
+		j.options.AllowOutside = append(j.options.AllowOutside, actual)
 	}
 	if j.options.Paths, err = treePaths(o.root, args); err == nil && o.claude != nil {
 		for i, path := range j.options.Paths {
@@ -147,8 +147,8 @@ func (a *app) newJob(o *origin, f *planFlags, args []string) (j *job, err error)
 
 func (j *job) plan() (*restore.Plan, error) {
 	if home, err := checkpoint.DefaultHome(); err == nil {
-		real, _ := realFolder(home) // one that is not there yet is known by its path
-		j.options.Protect = []string{cmp.Or(real, filepath.ToSlash(home))}
+		actual, _ := realFolder(home) // one that is not there yet is known by its path
+		j.options.Protect = []string{cmp.Or(actual, filepath.ToSlash(home))}
 	}
 	return withProgress(j.app, "comparing", func(counter *atomic.Int64) (*restore.Plan, error) {
 		j.options.Progress = counter
@@ -217,6 +217,8 @@ func (j *job) restoreIf(approve func(*restore.Plan) error) (err error) {
 	if done == nil {
 		return err
 	}
+	// A slow reader of our output must not hold up the hooks.
+	err = cmp.Or(err, j.store.EndWriting())
 	r := j.describe(done)
 	r.Applied = true
 	defer retainLater(j.store, j.settings.Retention)

@@ -65,6 +65,7 @@ func (a *app) save(f *saveFlags) error {
 		return err
 	}
 	retainLater(store, settings.Retention)
+	a.closeAll() // a slow reader of our output must not hold up the hooks
 	unread := slices.ContainsFunc(saved.LeftOut, func(l checkpoint.LeftOut) bool { return l.Reason == checkpoint.Unreadable })
 	if a.worsen(unread, Trouble); a.json {
 		return a.writeJSON(func(j *report.JSON) { report.SavedJSON(j, saved) })

@@ -26,11 +26,11 @@ func (a *app) openRoot(path string) (*platform.Root, error) {
 
 // realFolder returns a folder's absolute path, without links.
 func realFolder(path string) (string, error) {
-	d, real, err := platform.OS().Open(path)
+	d, actual, err := platform.OS().Open(path)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, platform.Cause(err))
 	}
-	return real, d.Close()
+	return actual, d.Close()
 }
 
 // upward returns the current folder and, without -C, those above it.
@@ -160,11 +160,11 @@ func treePath(root *platform.Root, here, arg string) string {
 	// It may reach the root by another spelling, or through a link such as macOS's /tmp.
 	for end := len(volume); end <= len(abs); end++ {
 		if end == len(abs) || abs[end] == '/' {
-			real, err := realFolder(abs[:end])
+			actual, err := realFolder(abs[:end])
 			if err != nil {
 				break
 			}
-			if path, inside := root.Rel(real); inside && path == "" {
+			if path, inside := root.Rel(actual); inside && path == "" {
 				return strings.TrimPrefix(abs[end:], "/")
 			}
 		}

@@ -114,12 +114,9 @@ func bracket(p string, c byte, fold bool) (width int, ok bool) {
 				ok = ok || b == c
 				continue
 			}
-			ranges := classRanges(name, fold)
-			if ranges == "" {
+			member, known := inClass(c, name, fold)
+			if ok = ok || member; !known {
 				return 0, false
-			}
-			for ; ranges != ""; ranges = ranges[2:] {
-				ok = ok || within(c, ranges[0], ranges[1])
 			}
 			previous, i = 0, i+len("[:")+len(name)+len(":")
 		}
@@ -134,16 +131,20 @@ func className(p string) (string, bool) {
 	return name, opened && closed && colon
 }
 
-// classRanges returns a POSIX class as pairs of first and last byte.
-func classRanges(name string, fold bool) string {
+// inClass looks c up in a POSIX class, which is given as pairs of first and last byte.
+func inClass(c byte, name string, fold bool) (member, known bool) {
 	if fold && name == "upper" {
 		name = "alpha"
 	}
-	return map[string]string{
+	ranges, known := map[string]string{
 		"alnum": "09AZaz", "alpha": "AZaz", "blank": "  \t\t", "cntrl": "\x00\x1f\x7f\x7f", "digit": "09",
 		"graph": "!~", "lower": "az", "print": " ~", "punct": "!/:@[`{~", "space": "  \t\n\r\r",
 		"upper": "AZ", "xdigit": "09AFaf",
 	}[name]
+	for ; ranges != "" && !member; ranges = ranges[2:] {
+		member = within(c, ranges[0], ranges[1])
+	}
+	return member, known
 }
 
 func within(c, first, last byte) bool { return first <= c && c <= last }

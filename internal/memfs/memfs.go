@@ -71,11 +71,11 @@ func (f *FS) MaxHops() int { return 32 }
 func (f *FS) Open(path string) (platform.Dir, string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	n, real := f.find(path)
+	n, actual := f.find(path)
 	if n == nil || n.Kind != platform.Directory {
 		return nil, "", &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 	}
-	return &handle{fs: f, node: n}, real, nil
+	return &handle{fs: f, node: n}, actual, nil
 }
 
 // Alter changes what the entry at an absolute path says of itself.
@@ -94,14 +94,14 @@ func (f *FS) find(path string) (*node, string) {
 	if volume != f.Top {
 		return nil, ""
 	}
-	n, real := f.root, f.Top
+	n, actual := f.root, f.Top
 	for name := range strings.FieldsFuncSeq(rest, func(r rune) bool { return r == '/' }) {
 		c := n.children[f.Traits.Key(name)]
-		if n, real = c.node, platform.Join(real, c.name); n == nil {
+		if n, actual = c.node, platform.Join(actual, c.name); n == nil {
 			break
 		}
 	}
-	return n, real
+	return n, actual
 }
 
 func (f *FS) newNode(kind platform.Kind, perm platform.Perm) *node {

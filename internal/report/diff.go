@@ -33,7 +33,7 @@ func hunks(before, after []byte, render bool) (text string, lines Lines) {
 	if render && len(edits) > 0 {
 		// The edits come from these very texts, so they fit.
 		text, _ = udiff.ToUnified("a", "b", old, edits, udiff.DefaultContextLines)
-		text = text[strings.Index(text, "@@"):]
+		text = strings.TrimPrefix(text, "--- a\n+++ b\n")
 	}
 	return text, lines
 }

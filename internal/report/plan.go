@@ -131,13 +131,14 @@ func someNames(names []string, total int) string {
 	for _, name := range names[:min(len(names), shown)] {
 		quoted = append(quoted, Quote(name))
 	}
-	if list, rest := strings.Join(quoted, ", "), total-len(quoted); rest == 0 {
+	list, rest := strings.Join(quoted, ", "), total-len(quoted)
+	switch {
+	case rest <= 0:
 		return list
-	} else if len(names) <= shown {
+	case len(names) <= shown:
 		return list + " and " + Number(rest) + " outside the tree"
-	} else {
-		return list + " and " + Number(rest) + " more (see linkscan names)"
 	}
+	return list + " and " + Number(rest) + " more (see linkscan names)"
 }
 
 // section starts a part of the output, if it has something in it.

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/linkscan/linkscan/internal/memfs"
 	. "github.com/linkscan/linkscan/internal/restoretest"
 	. "github.com/linkscan/linkscan/internal/treetest"
 	"github.com/linkscan/linkscan/platform"
@@ -290,6 +291,13 @@ func TestOtherPeoplesWorkIsLeftAlone(t *testing.T) {
 	p.Git("worktree add -q late", "commit -q --allow-empty -m moved")
 	Equal(t, "outcome", p.restore(saved.ID), "update known/f, delete known/new, .git (head-moved), later (not-saved)")
 	Equal(t, "by name", Outcome(p.restoreWith(saved.ID, restore.Options{Delete: true, Paths: []string{"later", "clone"}})), "delete clone/f, update later/f, .git (head-moved)")
+}
+
+func TestARepositoryThatWasClonedAgainIsLeftAlone(t *testing.T) {
+	p := newProject(Memory(t, memfs.MacOS()).Put("nested/.git/HEAD=", "nested/f=1"))
+	id := p.save()
+	p.Put("nested!", "nested/.git/HEAD=", "nested/f=2", "nested/new=2")
+	Equal(t, "outcome", p.restore(id), "nested (not-saved)")
 }
 
 func TestAStoreInTheTreeNeverCapturesItself(t *testing.T) {

@@ -83,7 +83,10 @@ func (w *saveWorker) covered(n *node, it, was *restore.Item, info *platform.Info
 	isDir := it.Kind == platform.Directory
 	switch {
 	case it.Name == ignore.GitEntry:
-		markLeftOut(it, "")
+		// Its inode tells the repository from a later clone in the same place.
+		if markLeftOut(it, ""); isDir && n.traits.FolderTimes {
+			it.ID.Low = info.ID.Low
+		}
 		return false, nil
 	case restore.IsTemporary(it.Name) || isDir && info.ID == w.home:
 		it.State, it.Info = restore.Untouched, platform.Info{Kind: it.Kind}

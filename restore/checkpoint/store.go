@@ -184,6 +184,15 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
+// EndWriting lets other processes write, and leaves this store open for reading.
+func (s *Store) EndWriting() error {
+	if s.access != Write {
+		return nil
+	}
+	s.access = Read
+	return s.locks[len(s.locks)-1].Unlock()
+}
+
 // Size returns the bytes that the store's objects take.
 func (s *Store) Size() int64 { return s.objects.packBytes() }
 

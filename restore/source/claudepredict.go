@@ -56,14 +56,14 @@ func (c *Claude) Predict(ctx context.Context) (*Prediction, error) {
 		if skip.Action = restore.Update; b.File == "" {
 			skip.Action = restore.Delete
 		}
-		real, _ := c.root.Rel(c.realPath(b))
+		actual, _ := c.root.Rel(c.realPath(b))
 		switch anyFailed = anyFailed || fails || b.Failed; {
 		case skip.Reason == Kept:
-			deletions = append(deletions, Predicted{skip, real})
+			deletions = append(deletions, Predicted{skip, actual})
 		case fails:
-			result.Failed = append(result.Failed, Predicted{skip, real})
+			result.Failed = append(result.Failed, Predicted{skip, actual})
 		case skip.Reason != "":
-			result.Skipped = append(result.Skipped, Predicted{skip, real})
+			result.Skipped = append(result.Skipped, Predicted{skip, actual})
 		}
 	}
 	if anyFailed && c.transcript.AtLeast(2, 1, 358) {
@@ -111,7 +111,7 @@ func (p *predictor) judge(b *claude.Backup) (skip restore.Skip, fails bool) {
 	}
 	dir, name := p.root.Syntax.Split(p.here(b.Key))
 	way := p.follow(dir)
-	path := platform.Join(way.real, name)
+	path := platform.Join(way.actual, name)
 	live, err := p.lstat(path)
 	exists := err == nil && way.blocked == ""
 	switch {
@@ -124,9 +124,9 @@ func (p *predictor) judge(b *claude.Backup) (skip restore.Skip, fails bool) {
 		return restore.Skip{Reason: restore.Hardlink, Count: int(live.Links)}, false
 	case way.blocked != "":
 		return way.skip(p, way.blocked), false
-	case b.RealParent != "" && p.here(b.RealParent) != way.real && way.link == "":
+	case b.RealParent != "" && p.here(b.RealParent) != way.actual && way.link == "":
 		return restore.Skip{Reason: restore.ParentChanged, Detail: "its folder was " + p.here(b.RealParent) + " then"}, false
-	case b.RealParent != "" && p.here(b.RealParent) != way.real || p.sandboxed && way.linkInProject:
+	case b.RealParent != "" && p.here(b.RealParent) != way.actual || p.sandboxed && way.linkInProject:
 		return way.skip(p, restore.ParentLink), false
 	case b.File == "" && exists:
 		return restore.Skip{Reason: Kept}, false
@@ -161,8 +161,8 @@ func (p *predictor) looksSame(path string, live *platform.Info, backup string, s
 
 // A way is how the path of a file's folder resolves.
 type way struct {
-	// real is where it leads; folders that are missing are taken as written.
-	real string
+	// actual is where it leads; folders that are missing are taken as written.
+	actual string
 	// link is the first link on it, or the file that blocks it.
 	link          string
 	linkInProject bool
@@ -175,11 +175,11 @@ func (w *way) skip(p *predictor, reason restore.Reason) restore.Skip {
 }
 
 func (p *predictor) follow(dir string) way {
-	w := way{real: p.root.Syntax.Volume(dir)}
-	for name := range strings.SplitSeq(dir[len(w.real):], "/") {
-		path := platform.Join(w.real, name)
+	w := way{actual: p.root.Syntax.Volume(dir)}
+	for name := range strings.SplitSeq(dir[len(w.actual):], "/") {
+		path := platform.Join(w.actual, name)
 		info, err := p.lstat(path)
-		if w.real = path; err == nil && info.Kind.IsLink() {
+		if w.actual = path; err == nil && info.Kind.IsLink() {
 			_, inProject := platform.Below(p.start, path)
 			if w.linkInProject = w.linkInProject || inProject; w.link == "" {
 				w.link = path
@@ -189,8 +189,8 @@ func (p *predictor) follow(dir string) way {
 				w.link, w.blocked = path, restore.ParentLink
 				break
 			}
-			w.real = end.Resolved
-			info, err = p.lstat(w.real)
+			w.actual = end.Resolved
+			info, err = p.lstat(w.actual)
 		}
 		if err == nil && info.Kind != platform.Directory {
 			w.link, w.blocked = path, restore.ParentChanged

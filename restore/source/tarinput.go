@@ -72,8 +72,9 @@ func (in *tarInput) decompress(content io.ReadCloser) {
 			in.failure = context.Cause(in.ctx)
 		case block := <-in.empty:
 			n := 0
-			for more := 0; n < len(block) && in.failure == nil; n += more {
-				more, in.failure = content.Read(block[n:])
+			for n < len(block) && in.failure == nil {
+				more, err := content.Read(block[n:])
+				n, in.failure = n+more, err
 			}
 			in.full <- block[:n]
 		}

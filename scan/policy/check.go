@@ -141,14 +141,15 @@ func (c *checker) judgeGroup(g *scan.Group) {
 
 func (c *checker) judgeLink(v *view, path string, link platform.Link) {
 	to := "The " + link.Kind.String() + " to " + link.Target
-	if link.Kind == platform.Symlink {
+	switch {
+	case link.Kind == platform.Symlink:
 		c.add(path, Symlink, "It is a symlink to %s", link.Target)
 		if volume, _ := platform.Windows.ParseTarget(link.Target); volume != "" {
 			c.add(path, Absolute, "%s is absolute", to)
 		}
-	} else if link.Target == "" {
+	case link.Target == "":
 		c.add(path, Junction, "It is a reparse point (%s)", platform.TagName(link.Tag))
-	} else {
+	default:
 		c.add(path, Junction, "It is a %s to %s", link.Kind, link.Target)
 	}
 	end := v.resolve(path, link)

@@ -1,0 +1,78 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/linkscan/linkscan/internal/treetest"
+)
+
+// A screen is a shell in a tmux of its own.
+type screen struct {
+	*Tree
+	socket string
+}
+
+func newScreen(tree *Tree) screen {
+	dir := Must(os.MkdirTemp("/tmp", "tmux")) //nolint:usetesting // a socket's path must be short
+	s := screen{tree, dir + "/socket"}
+	tree.T.Cleanup(func() { Check(os.RemoveAll(dir)) })
+	s.tmux("new-session", "-d", "-x", "110", "-y", "30", "sh")
+	return s
+}
+
+func (s screen) tmux(args ...string) string {
+	return s.Run("tmux", append([]string{"-u", "-f", "/dev/null", "-S", s.socket}, args...)...)
+}
+
+// press sends keys, and returns the screen once it shows a text.
+func (s screen) press(awaited string, keys ...string) (shown string) {
+	s.T.Helper()
+	s.tmux(append([]string{"send-keys"}, keys...)...)
+	for range 3000 {
+		if shown = s.tmux("capture-pane", "-p"); strings.Contains(shown, awaited) {
+			return shown
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	s.T.Fatalf("no %q on the screen:\n%s", awaited, shown)
+	return shown
+}
+
+func TestRewindOnATerminal(t *testing.T) {
+	tree := New(t)
+	s := newScreen(tree)
+	defer s.tmux("kill-server")
+	s.press(`"linkscan save" takes one`, "linkscan rewind", "Enter")
+	for _, version := range []string{"first", "second"} {
+		tree.Put("f="+version).Run("linkscan", "save", "-m", version)
+	}
+	tree.Put("f=third")
+	s.press("> 2 ", "clear; linkscan rewind", "Enter")
+	s.press("Nothing was changed", "Escape")
+	s.press("> 2 ", "clear; linkscan rewind", "Enter")
+	s.press("> 1 ", "Down")
+	s.press("Restore?", "Enter")
+	Equal(t, "before the answer", tree.Read("f"), "third")
+	s.press("To undo: linkscan undo 3", "y")
+	Equal(t, "after it", tree.Read("f"), "first")
+}
+
+func TestOnlyATerminalFoldsPackageFolders(t *testing.T) {
+	tree := New(t).Put("node_modules/broken->nothing", "node_modules/package/")
+	for i := range 300 {
+		tree.Put(fmt.Sprint("node_modules/l", i, "->package"))
+	}
+	s := newScreen(tree)
+	defer s.tmux("kill-server")
+	if shown := s.press("1 broken", "linkscan", "Enter"); !strings.Contains(shown, "301 symlinks; --all") || !strings.Contains(shown, "(broken)") || strings.Contains(shown, "l99") {
+		t.Errorf("the screen is:\n%s", shown)
+	}
+	s.press("node_modules/l99 ", "linkscan --all", "Enter")
+	Equal(t, "lines in a pipe", strings.Count(linkscan(tree).stdout, "\n"), 301)
+}

@@ -44,14 +44,15 @@ func TestRacingSwapsChangeNothingOutside(t *testing.T) {
 	untouched := outside.Exact()
 	stop := startSwapping(tree)
 	changes, skips := 0, 0
-	for round := range Rounds(3000, 100_000) {
+	for round := 0; round < Rounds(3000, 100_000); {
 		options := restore.Options{Delete: true, Paths: []string{"f", "h", "d", "sometimes"}}
 		plan, err := restore.NewPlan(t.Context(), tree.Root, backups[round%2], options)
-		if err != nil { // "sometimes" is in neither just now
+		if err != nil && strings.Contains(err.Error(), "matches nothing") { // "sometimes" is in neither just now
 			continue
 		}
+		Check(err)
 		r := Must(plan.Apply(t.Context(), restore.ApplyOptions{}))
-		changes, skips = changes+len(r.Changes), skips+len(r.Skipped)
+		round, changes, skips = round+1, changes+len(r.Changes), skips+len(r.Skipped)
 		// A link that had to be set aside goes back into the game.
 		if len(r.Failed) > 0 {
 			stop()

@@ -19,8 +19,6 @@ type unixDir struct {
 	unreadable bool
 	// listed says that a listing needs a descriptor of its own.
 	listed atomic.Bool
-	// fuse remembers whether the volume is a FUSE one, once that has been asked.
-	fuse   atomic.Uint32
 	pace   *pace
 	lister lister
 }

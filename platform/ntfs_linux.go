@@ -10,17 +10,9 @@ import (
 // attribute. A tree on a native volume makes no call for this.
 
 func (d *unixDir) onFUSE() bool {
-	const unknown, no, yes = 0, 1, 2
-	if d.pace != nil { // only a native volume has one
-		return false
-	}
-	if d.fuse.Load() == unknown {
-		var volume unix.Statfs_t
-		if d.fuse.Store(no); unix.Fstatfs(d.fd, &volume) == nil && uint32(volume.Type) == unix.FUSE_SUPER_MAGIC {
-			d.fuse.Store(yes)
-		}
-	}
-	return d.fuse.Load() == yes
+	var volume unix.Statfs_t
+	// Only a native volume has a pace.
+	return d.pace == nil && unix.Fstatfs(d.fd, &volume) == nil && uint32(volume.Type) == unix.FUSE_SUPER_MAGIC
 }
 
 // describeLink says what the symlink name, with the given target, really is.

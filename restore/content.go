@@ -52,7 +52,7 @@ func (j *judge) sameContent(s *step, open func() (io.ReadCloser, error)) (bool, 
 		return false, err
 	}
 	defer f.Close()
-	if !still(s.before, &info) {
+	if !s.still(&info) {
 		return false, ErrChanged
 	}
 	j.compared += 4 + int(info.Size>>11)

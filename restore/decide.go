@@ -232,11 +232,12 @@ func (s *step) stop(err error) {
 }
 
 // still reports whether now is the entry that the plan saw. It leaves out Ctime,
-// which a rename moves, and allows for names that the plan itself has removed.
-func still(before, now *platform.Info) bool {
+// which a rename moves, and allows for names that the plan itself removes or adds.
+func (s *step) still(now *platform.Info) bool {
+	before := s.before
 	if before.Kind != now.Kind || before.ID != now.ID || now.Mount != before.Mount {
 		return false
 	}
 	return before.Kind == platform.Directory ||
-		before.Size == now.Size && before.Mtime == now.Mtime && before.Perm == now.Perm && now.Links <= before.Links
+		before.Size == now.Size && before.Mtime == now.Mtime && before.Perm == now.Perm && now.Links <= before.Links+s.gains
 }

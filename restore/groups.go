@@ -46,8 +46,16 @@ func (p *Plan) settleGroups(ctx context.Context) error {
 			g.matched = append(g.matched, s)
 		}
 	}
+	gains := map[platform.FileID]uint32{}
 	for _, g := range groups {
-		p.rejoin(g)
+		if p.rejoin(g); g.written[0].origin != nil && g.written[0].origin.written != nil {
+			gains[g.written[0].origin.written.ID] += uint32(len(g.written))
+		}
+	}
+	for _, s := range p.steps {
+		if s.wasFile() {
+			s.gains = gains[s.before.ID]
+		}
 	}
 	p.sortSteps()
 	return nil

@@ -121,6 +121,8 @@ type step struct {
 	denied denial
 	// mounted says that a mount point lies between the root and the path.
 	mounted bool
+	// gains counts the names that the plan gives to the file that is there, by way of another.
+	gains uint32
 	// permMask is its volume's.
 	permMask platform.Perm
 	// onDemand marks a folder that is made only if something in it is.

@@ -62,7 +62,7 @@ func replace(s *step, d platform.Dir, temporary, name string, err error) error {
 
 // inspect looks at what an exchange displaced.
 func (w *writer) inspect(s *step, d platform.Dir, temporary, name string) error {
-	if displaced, err := d.Lstat(temporary); err == nil && still(s.before, &displaced) {
+	if displaced, err := d.Lstat(temporary); err == nil && s.still(&displaced) {
 		s.touched = true
 		return w.discard(d, temporary)
 	}
@@ -97,7 +97,7 @@ func (w *writer) remove(s *step, d platform.Dir, name string) error {
 	if s.permMask == 0 {
 		displaced.ID = s.before.ID
 	}
-	if err != nil || !still(s.before, &displaced) {
+	if err != nil || !s.still(&displaced) {
 		return w.putBack(d, temporary, name)
 	}
 	s.touched = true
@@ -128,7 +128,7 @@ func recheck(s *step, d platform.Dir, name string) error {
 		return err
 	}
 	// Detaching one name of a group moves the Ctime of the others.
-	if !still(s.before, &now) || s.wasFile() && s.before.Links == 1 && now.Ctime != s.before.Ctime {
+	if !s.still(&now) || s.wasFile() && s.before.Links == 1 && now.Ctime != s.before.Ctime {
 		return ErrChanged
 	}
 	return nil

@@ -277,7 +277,7 @@ func (w *writer) overwrite(ctx context.Context, s *step, d platform.Dir, name st
 	if err != nil {
 		return err
 	}
-	if !still(s.before, &now) {
+	if !s.still(&now) {
 		return errors.Join(ErrChanged, f.Close())
 	}
 	s.touched = true

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -74,39 +72,4 @@ func exitCode(err error) int {
 	}
 	Check(err)
 	return 0
-}
-
-// A result is one run of the command.
-type result struct {
-	stdout, stderr string
-	code           int
-}
-
-func command(tree *Tree, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(tree.T.Context(), "linkscan", args...)
-	cmd.Dir = tree.Path
-	return cmd
-}
-
-func run(cmd *exec.Cmd) result {
-	var stdout, stderr strings.Builder
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	code := exitCode(cmd.Run())
-	return result{stdout.String(), stderr.String(), code}
-}
-
-func linkscan(tree *Tree, args ...string) result { return run(command(tree, args...)) }
-
-// planned is the JSON of an audit or a restore.
-type planned struct {
-	Undo             *string
-	Changes, Skipped []struct{ Path, Action, Reason, Hint string }
-	Failed           []struct{ Path, Error string }
-}
-
-func decode[T any](r result) (value T) {
-	if err := json.Unmarshal([]byte(r.stdout), &value); err != nil {
-		panic(err.Error() + "\n" + r.stdout + r.stderr)
-	}
-	return value
 }

@@ -61,15 +61,6 @@ func unprivileged(t *testing.T, specs ...string) (*Tree, func(args ...string) re
 	}
 }
 
-func expect(t *testing.T, r result, code int, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if r.code != code || !strings.Contains(r.stdout+r.stderr, text) {
-			t.Errorf("want exit %d and %q, got exit %d:\n%s%s", code, text, r.code, r.stdout, r.stderr)
-		}
-	}
-}
-
 func TestWhatCannotBeReadIsNamed(t *testing.T) {
 	tree, linkscan := unprivileged(t, "tree/private/f=1", "tree/secret=1", "tree/open/l->../private/f", "tree/f=1", "tree/private:000", "tree/secret:000")
 	expect(t, linkscan(), 2, "linkscan: private: permission denied", "open/l  -> ../private/f  (denied)", "incomplete")

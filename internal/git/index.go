@@ -101,18 +101,18 @@ func (x *Index) From(path string) *Entry {
 	return nil
 }
 
-// Tracks reports whether git tracks path or anything below it.
-func (x *Index) Tracks(path string) bool {
+// Tracks reports whether git tracks path or, for a folder, anything below it.
+func (x *Index) Tracks(path string, isDir bool) bool {
 	if x.folded != nil {
-		return holds(x.folded(), glob.Lower(path), func(p string) string { return p })
+		return holds(x.folded(), glob.Lower(path), isDir, func(p string) string { return p })
 	}
-	return holds(x.Entries, path, func(e Entry) string { return e.Path })
+	return holds(x.Entries, path, isDir, func(e Entry) string { return e.Path })
 }
 
-func holds[E any](sorted []E, path string, pathOf func(E) string) bool {
+func holds[E any](sorted []E, path string, isDir bool, pathOf func(E) string) bool {
 	compare := func(e E, path string) int { return strings.Compare(pathOf(e), path) }
-	if _, found := slices.BinarySearchFunc(sorted, path, compare); found {
-		return true
+	if _, found := slices.BinarySearchFunc(sorted, path, compare); found || !isDir {
+		return found
 	}
 	i, _ := slices.BinarySearchFunc(sorted, path+"/", compare)
 	return i < len(sorted) && strings.HasPrefix(pathOf(sorted[i]), path+"/")

@@ -81,6 +81,8 @@ func TestARootInARepository(t *testing.T) {
 	sub := tree.Sub("sub")
 	Equal(t, "rules from above", ignored(sub.Root, "x.o"), true)
 	Equal(t, "force-added", ignored(sub.Root, "kept.o"), false)
+	tree.Put("was.o/f=").Git("add -f was.o/f")
+	Equal(t, "a file in a tracked folder's place", ignored(tree.Put("was.o=").Root, "was.o"), true)
 	Equal(t, "a root that is itself ignored", ignored(tree.Sub("scratch").Root, "f"), false)
 	tree.Sub("nested").Git("init -q")
 	Equal(t, "a nested repository has its own rules", ignored(tree.Root, "nested/x.o"), false)

@@ -59,7 +59,7 @@ func Start(root *platform.Root) (*Scope, error) {
 		if err != nil || !s.buried {
 			return s, err
 		}
-		if index, err := repo.Index(); err != nil || index.Tracks(s.dir) {
+		if index, err := repo.Index(); err != nil || index.Tracks(s.dir, true) {
 			return s, err
 		}
 	}
@@ -246,12 +246,12 @@ func (s *Scope) Matches(name string, isDir bool) bool {
 }
 
 // Tracks reports whether git tracks the entry or something in it.
-func (s *Scope) Tracks(name string) (bool, error) {
+func (s *Scope) Tracks(name string, isDir bool) (bool, error) {
 	if s.Repo == nil {
 		return false, nil
 	}
 	index, err := s.Repo.Index()
-	return err == nil && index.Tracks(s.Path(name)), err
+	return err == nil && index.Tracks(s.Path(name), isDir), err
 }
 
 // Ignored reports whether the rules match the entry and git does not track it.
@@ -259,6 +259,6 @@ func (s *Scope) Ignored(name string, isDir bool) (bool, error) {
 	if !s.Matches(name, isDir) {
 		return false, nil
 	}
-	tracked, err := s.Tracks(name)
+	tracked, err := s.Tracks(name, isDir)
 	return !tracked, err
 }

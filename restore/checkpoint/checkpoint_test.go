@@ -328,6 +328,14 @@ func TestHardLinksComeBack(t *testing.T) {
 	})
 }
 
+func TestAFileThatGainsOneNameAndLosesAnother(t *testing.T) {
+	p := newProject(Memory(t, memfs.MacOS()).Put("a=1", "b=>a", "y=2", "z=>y"))
+	id := p.save()
+	p.Put("b!", "z=>a")
+	Equal(t, "outcome", Outcome(p.restoreWith(id, restore.Options{Links: restore.ReplaceLinks})), "create b, update z")
+	Equal(t, "groups", groups(p.Tree), []string{"a=b", "y=z"})
+}
+
 func TestTheFileBehindALink(t *testing.T) {
 	EachSystem(t, func(t *testing.T, top *Tree) {
 		p := newProject(top.Put("dotfile=1", "shared=1").Sub("project", "l->../dotfile", "h=>"+top.Abs("shared")))

@@ -96,7 +96,7 @@ func (w *saveWorker) covered(n *node, it, was *restore.Item, info *platform.Info
 	if known && was.Ref&refMatched != 0 || !known && n.scope.Matches(it.Name, isDir) {
 		tracked := was.Ref&refTracked != 0
 		if !known || !n.sameIndex {
-			if tracked, err = n.scope.Tracks(it.Name); err != nil {
+			if tracked, err = n.scope.Tracks(it.Name, isDir); err != nil {
 				return false, err
 			}
 		}

@@ -24,6 +24,21 @@ func (d *unixDir) checkEnterable() error {
 	return err
 }
 
+// respell returns the folder's path in the letter case and Unicode form that the volume
+// has, so that one project has one store however it was typed.
+func (d *unixDir) respell(path string) string {
+	var stored [unix.PathMax]byte
+	//nolint:staticcheck // the wrapper in x/sys takes no pointer
+	if _, _, errno := unix.Syscall(unix.SYS_FCNTL, uintptr(d.fd), unix.F_GETPATH, uintptr(unsafe.Pointer(&stored))); errno != 0 {
+		return path
+	}
+	folding := Traits{FoldsCase: true, FoldsUnicode: true}
+	if spelled := unix.ByteSliceToString(stored[:]); folding.Key(spelled) == folding.Key(path) {
+		return spelled
+	}
+	return path
+}
+
 func (d *unixDir) Traits() Traits {
 	const caseSensitive = 11 // _PC_CASE_SENSITIVE
 	t := Traits{PermMask: AllPerm, FileTimes: true, TimeGrain: 2 * time.Second}

@@ -37,6 +37,7 @@ func (osSystem) Open(path string) (Dir, string, error) {
 	if err != nil {
 		return nil, "", errors.Join(pathError("open", path, Cause(err)), d.Close())
 	}
+	actual = d.respell(actual)
 	d.lister, d.pace = rootLister(actual), rootPace(d.fd)
 	// A root may be held for long, and btrfs lists only what was there when it was opened.
 	d.listed.Store(true)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -24,7 +25,7 @@ const passThrough = windows.FILE_TRAVERSE | windows.FILE_READ_ATTRIBUTES | windo
 func (d *windowsDir) Traits() Traits { return d.volume.traits }
 
 func (d *windowsDir) Available() (int64, error) {
-	path, err := extended(d.volume.path)
+	path, err := extended(strings.TrimSuffix(d.volume.path, "/") + "/") // a share needs the final slash
 	var free uint64
 	if err == nil {
 		err = windows.GetDiskFreeSpaceEx(path, &free, nil, nil)
@@ -221,7 +222,7 @@ func (d *windowsDir) Hardlink(name string, from Dir, old string) error {
 	if !ok {
 		return pathError("link", old, ErrBadName)
 	}
-	h, _, err := origin.entry(old, 0)
+	h, _, err := origin.entry(old, windows.FILE_WRITE_ATTRIBUTES)
 	if err != nil {
 		return pathError("link", old, err)
 	}

@@ -1,6 +1,9 @@
 package platform
 
-import "strconv"
+import (
+	"io/fs"
+	"strconv"
+)
 
 // Kind is what an entry is, without following it.
 type Kind uint8
@@ -120,3 +123,7 @@ type Link struct {
 	// IsDir marks a Windows link that was made for a folder.
 	IsDir bool
 }
+
+// IsFile is [fs.FileMode.IsRegular] for a file that package os has described. On Windows
+// that calls a cloud or compressed file irregular.
+func IsFile(info fs.FileInfo) bool { return info.Mode().Type()&^fs.ModeIrregular == 0 }

@@ -4,7 +4,8 @@ package platform
 
 import "golang.org/x/sys/unix"
 
-// These systems have no cloud placeholders.
+// These systems have no cloud placeholders, and no call that respells a path.
 
-func dataless(*unix.Stat_t) bool       { return false }
-func (*unixDir) checkEnterable() error { return nil }
+func dataless(*unix.Stat_t) bool            { return false }
+func (*unixDir) checkEnterable() error      { return nil }
+func (*unixDir) respell(path string) string { return path }

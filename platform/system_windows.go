@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -19,7 +20,9 @@ func maxOpen() int { return 1 << 16 }
 // extended returns the \\?\ form of a path, which has no length limit.
 func extended(path string) (*uint16, error) {
 	path = filepath.FromSlash(path)
-	if !strings.HasPrefix(path, `\\?\`) {
+	if strings.HasPrefix(path, `\\.\`) {
+		path = `\\?\` + path[4:]
+	} else if !strings.HasPrefix(path, `\\?\`) {
 		full, err := filepath.Abs(path)
 		if err != nil {
 			return nil, err
@@ -31,7 +34,17 @@ func extended(path string) (*uint16, error) {
 	return windows.UTF16PtrFromString(path)
 }
 
+// exposePlaceholders asks for cloud files as they are. Disguised as plain ones, they
+// would be downloaded by a read.
+var exposePlaceholders = sync.OnceFunc(func() {
+	const expose = 2 // PHCM_EXPOSE_PLACEHOLDERS
+	if set := windows.NewLazySystemDLL("ntdll.dll").NewProc("RtlSetProcessPlaceholderCompatibilityMode"); set.Find() == nil {
+		_, _, _ = set.Call(expose) // it returns the mode before
+	}
+})
+
 func (osSystem) Open(path string) (Dir, string, error) {
+	exposePlaceholders()
 	name, err := extended(path)
 	if err != nil {
 		return nil, "", pathError("open", path, err)

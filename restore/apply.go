@@ -39,7 +39,7 @@ func (p *Plan) Apply(ctx context.Context, o ApplyOptions) (*Report, error) {
 	if len(steps) == 0 {
 		return p.Report(), nil
 	}
-	a := &applier{Plan: p, point: UndoPoint{Token: strings.ToLower(rand.Text()[:10])}}
+	a := &applier{Plan: p, point: UndoPoint{Token: rand.Text()[:tokenSize]}}
 	if keeper == nil {
 		err := a.run(ctx)
 		return p.Report(), err
@@ -208,7 +208,10 @@ func (a *applier) writeFiles(ctx context.Context, pick func(*step) bool) error {
 				s.stop(sourceError{err})
 				return
 			}
-			w.finish(s, w.writeFile(ctx, s, content))
+			noted := len(w.notes)
+			if w.finish(s, w.writeFile(ctx, s, content)); !s.done {
+				w.notes = w.notes[:noted] // they speak of a file that is not there
+			}
 		}
 	})
 }

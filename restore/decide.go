@@ -12,10 +12,11 @@ import (
 
 // The decisions in this file look only at their arguments.
 
+const longestTarget = 4095
+
 // guard returns why a step that needs a change must be skipped, or nil. Whether a
 // folder in the way gets emptied is settled later.
 func (p *Plan) guard(s *step) *Skip {
-	before := s.before
 	switch {
 	case s.want.State == Lost:
 		return unavailable(s.want.Err)
@@ -23,12 +24,21 @@ func (p *Plan) guard(s *step) *Skip {
 		return &Skip{Reason: NotRegular, Detail: "the source has a FIFO, device or socket here, and these are not restored"}
 	case s.want.Kind > platform.Junction && s.want.State == Present:
 		return &Skip{Reason: Reparse, Detail: "the source has a reparse point here of a kind that is not restored"}
+	case s.want.Link != nil && len(s.want.Link.Target) > longestTarget:
+		return unsafe(errors.New("the link's target is longer than a filesystem allows"))
 	case s.want.Offline:
 		return &Skip{Reason: Offline}
 	case !p.admits(s.path):
 		return &Skip{Reason: OutsideRoot, Remedies: ByAllowingOutside}
-	case before == nil:
+	case s.before == nil:
 		return nil
+	}
+	return p.guardPresent(s)
+}
+
+// guardPresent judges what is in a step's way.
+func (p *Plan) guardPresent(s *step) *Skip {
+	switch before := s.before; {
 	case before.Mount || before.Kind == platform.VolumeMount:
 		return &Skip{Reason: Mount}
 	case s.mounted && s.want.State == Absent && s.want.Left == nil:

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/linkscan/linkscan/internal/git"
+	"github.com/linkscan/linkscan/internal/ignore"
+	"github.com/linkscan/linkscan/internal/text"
 	"github.com/linkscan/linkscan/platform"
 )
 
@@ -68,7 +72,7 @@ func (w *surveyor) extra(f *folder, name string, sel *selection, err error) bool
 		return true
 	}
 	path, live := platform.Join(f.path, name), new(w.live)
-	if isGit(name) || IsTemporary(name) || !w.options.Delete {
+	if isGit(name) || IsTemporary(name) || !w.options.Delete || f.theirs && sel == nil {
 		return false
 	}
 	gone := &Item{Name: name, Info: platform.Info{Kind: live.Kind}, State: Absent}
@@ -98,7 +102,38 @@ func (w *surveyor) deletes(path string, isDir bool) bool {
 		err = fmt.Errorf("not deleted, since git may ignore it: %w", err)
 		w.steps = append(w.steps, &step{path: path, want: &Item{State: Absent}, err: err})
 	}
+	if _, recordsRules := w.source.(Coverer); ignored && recordsRules {
+		w.note(path, NotSaved, "it is new, and is kept because git ignores it now")
+	}
 	return !ignored && err == nil
+}
+
+// spareIgnored keeps what the ignore files that the plan restores would ignore. The tree
+// has lost those rules, but the source was made under them. A [Coverer] knows that itself.
+func (p *Plan) spareIgnored(ctx context.Context) error {
+	deletions := p.filter(func(s *step) bool { return s.want.State == Absent && s.before != nil })
+	if _, recordsRules := p.source.(Coverer); recordsRules || !p.options.Delete || len(deletions) == 0 {
+		return nil
+	}
+	var one sync.Mutex
+	files := p.filter(func(s *step) bool { return s.wantsFile() && s.want.Name == ignore.RulesFile && s.active() })
+	return p.contents(ctx, files, func(*platform.Cursor) contentFunc {
+		return func(file *step, content io.Reader, err error) {
+			var rules []byte
+			if err == nil {
+				rules, err = readAtMost(text.NewReader(content), DefaultMaxFileSize)
+			}
+			dir, _ := p.root.Syntax.Split(file.path)
+			patterns := ignore.New([]string{string(rules)})
+			one.Lock()
+			defer one.Unlock()
+			for _, s := range deletions {
+				if path, below := platform.Below(dir, s.path); below && (err != nil || patterns.Covers(path, s.wasFolder())) {
+					s.dropped = true
+				}
+			}
+		}
+	})
 }
 
 func byName(it Item, name string) int { return strings.Compare(it.Name, name) }

@@ -1,9 +1,11 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/scan"
@@ -120,7 +122,7 @@ func (p *Plan) rejoin(g *group) {
 	}
 }
 
-const splitDetail = "it had names outside the tree, and these stay detached"
+const splitDetail = "it had names outside the tree or the source, and these stay detached"
 
 // anchorOf picks a matching name for the others to join: best the very file that
 // was recorded, else one that has no names outside the group.
@@ -169,9 +171,6 @@ func (p *Plan) nameOthers(ctx context.Context) error {
 			continue
 		}
 		if s.inPlace {
-			if p.sharesWithProtected(ctx, s.before, all) {
-				s.skip = unsafe(errProtected)
-			}
 			continue
 		}
 		if len(all) < int(s.before.Links) {
@@ -187,24 +186,43 @@ func (p *Plan) nameOthers(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return p.guardInPlace(ctx, names)
 }
 
-// sharesWithProtected reports whether a file, with these names in the tree, has one
-// where a restore never writes.
-func (p *Plan) sharesWithProtected(ctx context.Context, file *platform.Info, names []string) bool {
-	cursor := platform.NewCursor(p.root)
-	defer cursor.Close()
-	if slices.ContainsFunc(names, func(name string) bool { return p.forbidden(cursor, p.root.Abs(name)) }) {
-		return true
+// guardInPlace skips a write to a file that has a name where a restore never writes.
+// names holds those in the tree.
+func (p *Plan) guardInPlace(ctx context.Context, names map[platform.FileID][]string) error {
+	steps := p.filter(func(s *step) bool { return s.active() && s.inPlace })
+	barred := map[platform.FileID]bool{}
+	var files []platform.Info
+	for _, s := range steps {
+		id := s.before.ID
+		if _, judged := barred[id]; judged {
+			continue
+		}
+		barred[id] = p.protected[id] || slices.ContainsFunc(names[id], func(name string) bool { return slices.ContainsFunc(strings.Split(name, "/"), isGit) })
+		files = append(files, *s.before)
 	}
-	return len(names) < int(file.Links) && slices.ContainsFunc(p.options.Protect, func(path string) bool {
+	for _, path := range p.options.Protect {
+		if len(files) == 0 {
+			break
+		}
 		dir, err := platform.OpenRoot(p.root.System, path)
 		if err != nil { // an archive is known by its ID
-			return false
+			continue
 		}
-		defer dir.Close()
-		found, err := scan.Find(ctx, dir, []platform.Info{*file}, nil)
-		return err != nil || len(found.Groups) > 0
-	})
+		found, err := scan.Find(ctx, dir, files, nil)
+		if err = cmp.Or(err, dir.Close()); err != nil {
+			return err
+		}
+		for _, g := range found.Groups {
+			barred[g.ID] = true
+		}
+	}
+	for _, s := range steps {
+		if barred[s.before.ID] {
+			s.skip = unsafe(errProtected)
+		}
+	}
+	return nil
 }

@@ -81,13 +81,32 @@ func (j *judge) conclude(s *step, same bool) bool {
 	if s.want.State == Anchor {
 		return false
 	}
+	if s.want.Mode == ExactMode && s.wantsFile() && same && s.want.Perm&^s.before.Perm&platform.SetID != 0 {
+		j.note(s.path, Metadata, setIDDetail)
+	}
 	if same {
-		j.unchanged++
+		if j.unchanged++; j.options.Links == ThroughLinks && s.wasFile() {
+			j.steady = append(j.steady, s)
+		}
 		return false
 	}
 	if s.skip = j.guard(s); s.skip != nil {
+		if s.link != nil {
+			j.checkWayThrough(s)
+		}
 		return true
 	}
+	if s.want.Behind != nil && !j.sameBehind(s, scan.Resolve(j.root, scan.NewDisk(j.root, j.cursor), s.path, *s.want.Link)) {
+		j.note(s.path, NotSaved, "the link is restored, but the file behind it has changed")
+	}
+	j.checkWritable(s)
+	return true
+}
+
+const setIDDetail = "a restore never gives a file setuid or setgid"
+
+// checkWritable stops a step that is sure to fail.
+func (j *judge) checkWritable(s *step) {
 	switch _, streams := j.source.(Streamer); {
 	case s.wasFolder() && (s.through != "" || s.want.State == Absent && s.want.Kind != platform.Directory):
 		s.skip = &Skip{Reason: NotRegular, Detail: "it is a folder"}
@@ -100,7 +119,19 @@ func (j *judge) conclude(s *step, same bool) bool {
 		s.err = s.denied.err()
 	}
 	j.checkReadable(s)
-	return true
+}
+
+// checkWayThrough withdraws the offer to write through links that lead to no file, and
+// to no place for one.
+func (j *judge) checkWayThrough(s *step) {
+	if s.skip.Remedies&ByWritingThrough == 0 {
+		return
+	}
+	end := j.resolve(s.path).Resolved
+	_, _, err := j.cursor.Parent(end)
+	if info, _ := j.cursor.Lstat(end); end == "" || err != nil || info.Kind > platform.Regular {
+		s.skip.Remedies &^= ByWritingThrough
+	}
 }
 
 // checkReadable stops a step whose present content could not be saved for undo.
@@ -170,21 +201,10 @@ func (j *judge) resolve(path string) scan.Resolution {
 // edit to it is not undone by leaving the link alone.
 func (j *judge) compareBehind(s *step, sel *selection) bool {
 	was := s.want.Behind
-	if was == nil {
+	if was == nil || j.sameBehind(s, j.resolve(s.path)) {
 		return j.conclude(s, true)
 	}
 	saved := was.Digest != Digest{}
-	behind := &step{path: s.path, through: j.resolve(s.path).Resolved, want: was, permMask: s.permMask}
-	if live, err := j.cursor.Lstat(behind.through); err == nil && behind.through != "" {
-		behind.before = &live
-		same := live.Size == was.Size && live.Mtime == was.Mtime && live.Ctime == was.Ctime
-		if !same && saved && behind.comparable() {
-			same, _ = j.sameContent(behind, nil) // what cannot be read counts as changed
-		}
-		if same {
-			return j.conclude(s, true)
-		}
-	}
 	if saved && j.options.Links == ThroughLinks && sel.isNamed() {
 		s.want = was
 		return j.compare(s, sel, false)
@@ -194,6 +214,20 @@ func (j *judge) compareBehind(s *step, sel *selection) bool {
 		s.skip.Detail, s.skip.Remedies = "the file behind it has changed", ByWritingThrough
 	}
 	return true
+}
+
+// sameBehind reports whether the file where a link ends is as it was recorded.
+func (j *judge) sameBehind(s *step, end scan.Resolution) bool {
+	was := s.want.Behind
+	live, err := j.cursor.Lstat(end.Resolved)
+	if err != nil || end.Resolved == "" {
+		return false
+	}
+	same := live.Size == was.Size && live.Mtime == was.Mtime && live.Ctime == was.Ctime
+	if behind := (&step{through: end.Resolved, want: was, before: &live, permMask: s.permMask}); !same && was.Digest != (Digest{}) && behind.comparable() {
+		same, _ = j.sameContent(behind, nil) // what cannot be read counts as changed
+	}
+	return same
 }
 
 // judgePending streams the content that the survey could not get, and decides.

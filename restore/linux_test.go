@@ -23,7 +23,7 @@ func TestModesNeverWiden(t *testing.T) {
 		"delete old/f, update open, update open/f, create sealed/f, update secret, create setuid, setuid (metadata)")
 	Equal(t, "the differences", tree.State().Differing(backup.State()), []string{"setuid"})
 	Equal(t, "setuid", tree.Info("setuid").Perm, 0o755)
-	Equal(t, "again", Outcome(Restore(tree, folder(backup), restore.Options{}, nil)), "nothing")
+	Equal(t, "again", Outcome(Restore(tree, folder(backup), restore.Options{}, nil)), "setuid (metadata)")
 }
 
 func TestAReplacedFileKeepsItsAttributes(t *testing.T) {

@@ -94,6 +94,8 @@ type findings struct {
 	unchanged int
 	// matched holds the names of the source's hard-link groups that need no change.
 	matched []*step
+	// steady holds the named files that match, where others are written through links.
+	steady []*step
 	// staying holds the folders, due for removal, in which something stays.
 	staying []string
 	// locked holds folders whose mode must be opened while the plan works in them.
@@ -161,7 +163,7 @@ func NewPlan(ctx context.Context, root *platform.Root, source Source, o Options)
 		return nil, errThroughNeedsFiles
 	}
 	for _, stage := range []func(context.Context) error{
-		p.protect, p.checkDelete, p.survey, p.judgePending, p.checkSelection, p.settle, p.checkSpace,
+		p.protect, p.checkDelete, p.survey, p.judgePending, p.spareIgnored, p.checkSelection, p.settle, p.checkSpace,
 	} {
 		if err := stage(ctx); err != nil {
 			return nil, err
@@ -243,6 +245,7 @@ func (f *findings) take(from *findings) {
 	f.steps, f.notes = append(f.steps, from.steps...), append(f.notes, from.notes...)
 	f.matched, f.staying = append(f.matched, from.matched...), append(f.staying, from.staying...)
 	f.locked, f.unchanged = append(f.locked, from.locked...), f.unchanged+from.unchanged
+	f.steady = append(f.steady, from.steady...)
 	*from = findings{}
 }
 

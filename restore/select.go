@@ -2,7 +2,9 @@ package restore
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"sync/atomic"
 
@@ -136,6 +138,10 @@ func (p *Plan) checkSelection(context.Context) error {
 	first := slices.Min(unknown)
 	if p.root.Syntax.Volume(first) != "" {
 		return fmt.Errorf("%s is outside the tree %s", first, p.root.Path)
+	}
+	var blocked *fs.PathError
+	if _, err := cursor.Lstat(first); errors.Is(err, platform.ErrNotDir) && errors.As(err, &blocked) {
+		return fmt.Errorf("%s matches nothing in the source, and in the tree %s is a link or a file", first, blocked.Path)
 	}
 	return fmt.Errorf("%s matches nothing in the source or the tree", first)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/linkscan/linkscan/internal/git"
 	"github.com/linkscan/linkscan/platform"
 )
 
@@ -47,13 +48,25 @@ func (p *Plan) settleSharedTargets() {
 	if p.options.Links != ThroughLinks && !slices.ContainsFunc(p.steps, func(s *step) bool { return s.inPlace }) {
 		return
 	}
-	writers := map[string][]*step{}
-	for _, s := range p.filter(func(s *step) bool { return s.active() && s.wantsFile() }) {
-		key := s.at()
-		if s.inPlace && s.before.ID.Known() {
-			key = "\x00" + s.before.ID.String()
+	// A file that is written in place is known by its ID, and any other by its path.
+	key := func(s *step) string {
+		if s.wasFile() && s.before.Shared() {
+			return "\x00" + s.before.ID.String()
 		}
-		writers[key] = append(writers[key], s)
+		return s.at()
+	}
+	writers, steady := map[string][]*step{}, map[string]*step{}
+	for _, s := range p.steady {
+		steady[key(s)] = s
+	}
+	for _, s := range p.filter(func(s *step) bool {
+		return s.active() && s.wantsFile() && (s.inPlace || !s.wasFile() || !s.before.Shared())
+	}) {
+		if other := steady[key(s)]; other != nil {
+			s.skip = collision(other)
+		} else {
+			writers[key(s)] = append(writers[key(s)], s)
+		}
 	}
 	for _, steps := range writers {
 		first := steps[0]
@@ -62,12 +75,16 @@ func (p *Plan) settleSharedTargets() {
 		})
 		for i, s := range steps {
 			if !agree {
-				s.skip = &Skip{Reason: NameCollision, Names: []string{steps[(i+1)%len(steps)].path}, Detail: "both lead to one file"}
+				s.skip = collision(steps[(i+1)%len(steps)])
 			} else if i > 0 {
 				s.origin, s.inPlace = first, true
 			}
 		}
 	}
+}
+
+func collision(other *step) *Skip {
+	return &Skip{Reason: NameCollision, Names: []string{other.path}, Detail: "the source has different content for them"}
 }
 
 // settleFolders removes a folder only if all in it goes, and makes one that is
@@ -85,7 +102,7 @@ func (p *Plan) settleFolders() {
 			s.dropped = true
 		case removes && stays[s.path] && s.active():
 			s.skip = &Skip{Reason: NotRegular, Detail: "it is a folder that the restore does not empty"}
-			if p.about.Complete && !p.options.Delete {
+			if p.about.Complete && !p.options.Delete && git.At(p.root.Abs(s.path)) == nil {
 				s.skip.Remedies = ByDeleting
 			}
 		}

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -32,7 +33,7 @@ func Show(ctx context.Context, root *platform.Root, source Source, path string, 
 		}), err)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, platform.Cause(err))
+		return fmt.Errorf("%s: %w", cmp.Or(path, "."), platform.Cause(err))
 	}
 	return nil
 }

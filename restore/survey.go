@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"time"
 
@@ -35,6 +36,8 @@ type folder struct {
 	// doomed says that it is to be removed, once empty.
 	doomed  bool
 	mounted bool
+	// theirs says that it is in a repository of which the source shows no sign.
+	theirs bool
 	// denied is known once probed is set.
 	denied denial
 	probed bool
@@ -191,7 +194,9 @@ func (w *surveyor) enterLive(f *folder, s *step, items []Item) bool {
 	}
 	changes := f.item.isFolder() && !s.onDemand && !samePerm(f.item, f.live, s.permMask)
 	if changes {
-		s.skip = w.guard(s)
+		if s.skip = w.guard(s); s.skip == nil && os.Geteuid() > 0 && f.live.Owner.User != uint32(os.Geteuid()) {
+			s.err = fs.ErrPermission
+		}
 		w.steps = append(w.steps, s)
 	}
 	if (changes || f.doomed) && s.active() && f.live.Perm&0o700 != 0o700 && s.permMask == platform.AllPerm {
@@ -217,6 +222,8 @@ func (w *surveyor) foreign(f *folder, d platform.Dir, items []Item) bool {
 	if !f.item.isFolder() || w.about.OfTree && (!known || recorded.ID.Known() && recorded.ID.Low != entry.ID.Low) {
 		return true
 	}
+	// A backup may have left .git out on purpose. Then its files are restored, and no others deleted.
+	f.theirs = !known
 	// A linked work tree has a file there, and so has a submodule.
 	return entry.Kind == platform.Regular && (!w.about.OfTree || recorded.Kind != entry.Kind) && isLinkedWorkTree(w.root.Abs(f.path))
 }
@@ -241,9 +248,9 @@ func (w *surveyor) clearWay(f *folder, s *step) {
 			s.skip.Remedies = 0
 		}
 		f.block = &Skip{Action: Update, Reason: ParentLink, Link: f.path, Target: s.link.Target}
-	case !undoing && (!whole || !w.deletes(f.path, false)):
+	case !undoing && (!whole || f.theirs || !w.deletes(f.path, false)):
 		s.skip = &Skip{Reason: ParentChanged, Detail: "it is no longer a folder"}
-		if w.about.Complete && s.wasFile() && (!whole || !w.options.Delete) {
+		if ignored, _ := w.ignored.Ignored(f.path, false); w.about.Complete && s.wasFile() && !ignored && (!whole || !w.options.Delete) {
 			s.skip.Remedies = ByDeleting
 		}
 	}
@@ -261,7 +268,6 @@ func (w *surveyor) clearWay(f *folder, s *step) {
 // item handles one item of the source. it is valid only during the call.
 func (w *surveyor) item(f *folder, it *Item, sel *selection) {
 	if it.State == Untouched {
-		sel.each((*selection).find)
 		return
 	}
 	block := w.blocked(f, it)
@@ -332,7 +338,7 @@ func (w *surveyor) inner(f *folder, path string, it *Item, live *platform.Info, 
 	if live != nil && live.Kind == platform.Directory && live.ID.Volume != f.live.ID.Volume {
 		live.Mount = true
 	}
-	inner := &folder{path: path, item: it, live: live, sel: sel, traits: f.traits, mounted: f.mounted}
+	inner := &folder{path: path, item: it, live: live, sel: sel, traits: f.traits, mounted: f.mounted, theirs: f.theirs && sel == nil}
 	if live == nil || live.Kind != platform.Directory || !it.isFolder() {
 		inner.denied = w.denied(f)
 	}
@@ -363,6 +369,7 @@ func (w *surveyor) leaf(f, at *folder, vouched bool) {
 	case at.block != nil && !w.goesThrough(s, at.sel, at.block.Reason == ParentLink):
 		if s.want.State != Anchor && (s.want.State != Absent || at.block.Reason == ParentLink) {
 			w.steps, s.skip = append(w.steps, s), blockedSkip(at.block, s)
+			w.checkWayThrough(s)
 		}
 		return
 	}

@@ -110,6 +110,10 @@ func (t *Tree) finish(dir string, under error) {
 	for _, item := range *items {
 		path, inner := platform.Join(dir, item.Name), under
 		if t.folders[path] != nil {
+			// A file that was absent gives way to the folder that was there.
+			if item.State == Absent && t.holdsContent(path) {
+				item.Kind, item.Perm, item.State, item.Mode, item.Left = platform.Directory, 0o777, Implied, NoMode, new(Left)
+			}
 			if item.holds = !item.isFolder(); item.holds && inner == nil {
 				inner = errors.New("the source holds it below a " + item.Kind.String() + " of its own")
 			}
@@ -118,14 +122,21 @@ func (t *Tree) finish(dir string, under error) {
 		switch {
 		case under == nil || item.State == Absent:
 			kept = append(kept, item)
-		case item.State != Implied:
+		case item.State != Implied && item.State != Untouched:
 			t.Refuse(path, under)
 		}
 	}
 	*items = kept
 }
 
-// lastOfEachName sorts items, and keeps the last that was given for each name.
+func (t *Tree) holdsContent(dir string) bool {
+	return t.folders[dir] != nil && slices.ContainsFunc(*t.folders[dir], func(it Item) bool {
+		return it.State == Present || it.State == Implied && t.holdsContent(platform.Join(dir, it.Name))
+	})
+}
+
+// lastOfEachName sorts items, and keeps the last that was given for each name. One that
+// only holds a place displaces none.
 func lastOfEachName(items []Item) []Item {
 	sorted := true
 	for i := 1; i < len(items) && sorted; i++ {
@@ -143,7 +154,7 @@ func lastOfEachName(items []Item) []Item {
 	for _, i := range order {
 		if last := len(kept) - 1; last < 0 || kept[last].Name != items[i].Name {
 			kept = append(kept, items[i])
-		} else if items[i].State != Implied {
+		} else if state := items[i].State; state != Implied && state != Untouched || kept[last].State == Untouched && state == Implied {
 			kept[last] = items[i]
 		}
 	}

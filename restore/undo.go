@@ -53,11 +53,15 @@ func (s *step) undoItem(plain map[platform.Kind]*Item) *Item {
 	return plain[s.want.Kind]
 }
 
-const temporaryPrefix, temporarySuffix = ".linkscan-", ".tmp"
+const temporaryPrefix, temporarySuffix, tokenSize = ".linkscan-", ".tmp", 16
 
 // IsTemporary reports whether name is that of a restore's temporary file.
 func IsTemporary(name string) bool {
-	return strings.HasPrefix(name, temporaryPrefix) && strings.HasSuffix(name, temporarySuffix)
+	middle, starts := strings.CutPrefix(name, temporaryPrefix)
+	middle, ends := strings.CutSuffix(middle, temporarySuffix)
+	// A token from rand.Text, and a number in base 36.
+	return starts && ends && len(middle) > tokenSize && strings.Trim(middle[:tokenSize], "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == "" &&
+		strings.Trim(middle[tokenSize:], "0123456789abcdefghijklmnopqrstuvwxyz") == ""
 }
 
 // Sweep removes the temporary files that a killed restore left beside the paths

@@ -244,7 +244,7 @@ func (w *writer) dress(s *step, d platform.Dir, name string, f platform.File, pe
 		w.lost(s, "its attributes", errors.Join(f.Inherit(old), old.Close()))
 	}
 	if s.want.Mode == ExactMode && s.want.Perm&^perm&platform.SetID != 0 {
-		w.lost(s, "its setuid or setgid bit", errors.New("a restore never grants these"))
+		w.note(s.path, Metadata, setIDDetail)
 	}
 	if exact && (s.wasFile() || perm != made.Perm) {
 		if err := f.Chmod(perm); s.permMask != 0 {
@@ -273,12 +273,9 @@ func (w *writer) setOwner(s *step, f platform.File, owner platform.Owner, perm p
 
 // overwrite copies finished content into the file that is there, for all its names.
 func (w *writer) overwrite(ctx context.Context, s *step, d platform.Dir, name string, from platform.File, perm platform.Perm) error {
-	f, now, err := d.OpenInPlace(name)
+	f, now, err := openToOverwrite(s, d, name)
 	if err != nil {
 		return err
-	}
-	if !s.still(&now) {
-		return errors.Join(ErrChanged, f.Close())
 	}
 	s.touched = true
 	// Stopping halfway would leave the file neither old nor new.
@@ -290,6 +287,27 @@ func (w *writer) overwrite(ctx context.Context, s *step, d platform.Dir, name st
 		w.lost(s, "its time", f.SetModTime(s.want.Mtime))
 	}
 	return errors.Join(err, f.Close())
+}
+
+// openToOverwrite opens the file that the plan saw. Its owner may write a read-only one,
+// as a rename would replace it.
+func openToOverwrite(s *step, d platform.Dir, name string) (platform.File, platform.Info, error) {
+	held, now, err := d.Open(name)
+	if err != nil {
+		return nil, now, err
+	}
+	defer held.Close()
+	if !s.still(&now) {
+		return nil, now, ErrChanged
+	}
+	if now.Perm&0o200 == 0 && held.Chmod(now.Perm|0o200) == nil {
+		defer held.Chmod(now.Perm) //nolint:errcheck // it has just worked, and the caller sets the final mode
+	}
+	f, opened, err := d.OpenInPlace(name)
+	if err == nil && opened.ID != now.ID {
+		return nil, now, errors.Join(ErrChanged, f.Close())
+	}
+	return f, now, err
 }
 
 // link makes a symlink, a junction, or another name of a file. A name that cannot

@@ -42,7 +42,7 @@ func TestDocs(t *testing.T) {
 					}
 				case "toml":
 					home.Write(map[bool]string{true: "config/linkscan/config.toml", false: "app/" + config.ProjectFile}[strings.Contains(text, "[retention]")], text)
-					Must(config.Load(app.Root))
+					Check(Must(config.Load(app.Root)).RulesErr)
 				case "](":
 					Must(os.Stat(filepath.Join(filepath.Dir(page), text)))
 				}

@@ -13,7 +13,7 @@ import (
 func TestInstallKeepsEveryOtherByte(t *testing.T) {
 	hook := NewHook("/opt/my tools/linkscan", func(word string) string { return "'" + word + "'" })
 	moved := NewHook(`C:\Program Files\linkscan.exe`, nil)
-	theirs := `{"matcher":"Bash","hooks":[{"type":"command","command":"other hook run"}]}`
+	theirs := `{"matcher":"Bash","hooks":[{"type":"command","command":"/src/link-scan/linkscan/guard hook run"}]}`
 	for _, original := range []string{
 		"{}", `{"model":"x"}`, "\ufeff{\r\n\t\"a\": 1.50\r\n}\r\n", "{\n    \"env\": {\"k\": \"<&>\\u00e9\"}\n}",
 		`{"hooks":{"Stop":[` + theirs + `]},"z":1}`, "{\n  \"hooks\": {\n    \"PreToolUse\": [\n      " + theirs + "\n    ]\n  }\n}\n",
@@ -28,7 +28,7 @@ func TestInstallKeepsEveryOtherByte(t *testing.T) {
 		}
 		twice, _ := Install(installed, hook)
 		replaced, _ := Install(installed, moved)
-		if !bytes.Equal(twice, installed) || bytes.Count(replaced, []byte("linkscan")) != 2 {
+		if !bytes.Equal(twice, installed) || bytes.Count(replaced, []byte("linkscan.exe")) != 2 || bytes.Contains(replaced, []byte("my tools")) {
 			t.Errorf("%q: installed again it is %q, and from elsewhere %q", original, twice, replaced)
 		}
 		for _, text := range [][]byte{installed, replaced} {
@@ -69,6 +69,8 @@ func FuzzTranscript(f *testing.F) {
 		}
 		f.Add(data)
 	}
+	f.Add([]byte(`{"type":"file-history-snapshot","messageId":"other","snapshot":{"messageId":"a","trackedFileBackups":{}}}
+{"type":"user","uuid":"b","parentUuid":"a"}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = ReadEvent(bytes.NewReader(data))
 		transcript, err := Read(t.Context(), bytes.NewReader(data))

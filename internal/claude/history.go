@@ -23,6 +23,8 @@ type Backup struct {
 	RealParent string
 	// Failed says that the client could not make this backup.
 	Failed bool
+	// Time is when it was made, in a form that sorts.
+	Time string
 }
 
 // A historyRecord is a snapshot, an update of one, or a delta.
@@ -74,7 +76,7 @@ func (t *Transcript) backup(key string, entry gjson.Result) (*Backup, error) {
 	}
 	entry = gjson.Parse(identity[len(key)+1:]) // in memory that outlives the line
 	file, version := entry.Get("backupFileName"), entry.Get("version")
-	b := &Backup{identity[:len(key)], file.Str, int(version.Int()), entry.Get("realParentDir").Str, entry.Get("backupFailed").Bool()}
+	b := &Backup{identity[:len(key)], file.Str, int(version.Int()), entry.Get("realParentDir").Str, entry.Get("backupFailed").Bool(), entry.Get("backupTime").Str}
 	// Only an explicit null may be read as "did not exist", since that deletes.
 	if key == "" || !b.Failed && (version.Type != gjson.Number || file.Str == "" && file.Raw != "null") {
 		return nil, fmt.Errorf("the entry of %q has no backupFileName or version", key)
@@ -111,11 +113,16 @@ func (t *Transcript) ClientHistory(prompt string) History {
 	if recent := h[max(0, len(h)-kept):]; recent.Find(prompt) >= 0 {
 		return recent
 	}
+	if h.Find(prompt) < 0 { // its records name a message of another branch
+		return t.History()
+	}
 	return h
 }
 
 func (t *Transcript) fold(keep func(message string) bool) (h History) {
 	places := map[string]int{}
+	// have holds the keys of the snapshot that was last updated.
+	updating, have := -1, map[string]bool(nil)
 	for _, r := range t.records {
 		if !keep(r.message) {
 			continue
@@ -126,18 +133,15 @@ func (t *Transcript) fold(keep func(message string) bool) (h History) {
 			continue
 		}
 		// What a snapshot first recorded of a file is its state before the prompt.
-		have := make(map[string]bool, len(r.backups))
-		for _, b := range r.backups {
-			have[b.Key] = false
-		}
-		for _, b := range h[i].Backups {
-			if _, mentioned := have[b.Key]; mentioned {
+		if i != updating {
+			updating, have = i, map[string]bool{}
+			for _, b := range h[i].Backups {
 				have[b.Key] = true
 			}
 		}
 		for _, b := range r.backups {
 			if !have[b.Key] {
-				h[i].Backups = append(h[i].Backups, b)
+				h[i].Backups, have[b.Key] = append(h[i].Backups, b), true
 			}
 		}
 	}
@@ -160,7 +164,7 @@ func (h History) Before(k int) (backups []*Backup) {
 				continue
 			}
 			if seen[b.Key] = true; i > 0 && b.Version != 1 {
-				b = &Backup{Key: b.Key, RealParent: b.RealParent, Failed: true}
+				b = &Backup{Key: b.Key, RealParent: b.RealParent, Failed: true, Time: b.Time}
 			}
 			backups = append(backups, b)
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/linkscan/linkscan/internal/walk"
+	"github.com/linkscan/linkscan/platform"
 )
 
 // ConfigDir returns the client's configuration folder.
@@ -62,7 +63,7 @@ func Sessions(ctx context.Context, config string) (sessions []Session, err error
 
 func (s *Session) readStart() error {
 	info, err := os.Stat(s.Path)
-	if err != nil || !info.Mode().IsRegular() {
+	if err != nil || !platform.IsFile(info) {
 		return err
 	}
 	s.Modified = info.ModTime()

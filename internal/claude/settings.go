@@ -12,6 +12,8 @@ import (
 
 	"github.com/tailscale/hujson"
 	"github.com/tidwall/gjson"
+
+	"github.com/linkscan/linkscan/platform"
 )
 
 // Settings files are edited by splicing text at the offsets that the parser gives,
@@ -46,8 +48,9 @@ func (h *Hook) equal(other *Hook) bool {
 
 // isOurs recognises linkscan's hook, wherever the program then was.
 func (h *Hook) isOurs(current *Hook) bool {
-	runs := strings.HasSuffix(h.Command, shellEnding) || strings.HasSuffix(h.Command, " hook run") || slices.Equal(h.Args, []string{"hook", "run"})
-	return h.equal(current) || runs && strings.Contains(strings.ToLower(h.Command), "linkscan")
+	program, runs := strings.CutSuffix(strings.TrimSuffix(h.Command, " || exit 1"), " hook run")
+	name := strings.ToLower(strings.Trim(program[strings.LastIndexAny(program, `/\`)+1:], `'"`))
+	return h.equal(current) || (runs || slices.Equal(h.Args, []string{"hook", "run"})) && strings.TrimSuffix(name, ".exe") == "linkscan"
 }
 
 type hookGroup struct {
@@ -249,7 +252,7 @@ func installFor(text []byte, event string, group hookGroup) ([]byte, error) {
 // Sandboxed reports whether the settings that apply in a project turn the client's sandbox on.
 func Sandboxed(config, project string) bool {
 	for _, file := range []string{project + "/.claude/settings.local.json", project + "/.claude/settings.json", config + "/settings.json"} {
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		if info, err := os.Stat(file); err != nil || !platform.IsFile(info) {
 			continue
 		}
 		data, _ := os.ReadFile(filepath.Clean(file)) // what cannot be read sets nothing
@@ -259,3 +262,6 @@ func Sandboxed(config, project string) bool {
 	}
 	return false
 }
+
+// HooksDisabled reports whether settings turn all hooks off.
+func HooksDisabled(settings []byte) bool { return gjson.GetBytes(settings, "disableAllHooks").Bool() }

@@ -66,10 +66,14 @@ func Main(args []string) Status {
 	a := &app{ctx: context.Background()}
 	command := a.command()
 	command.SetArgs(append([]string{}, args...))
-	err := command.Execute()
+	ran, err := command.ExecuteC()
 	if a.out == nil { // the arguments could not be read
-		a.json = slices.Contains(args, "--json")
+		a.json = slices.Contains(args, "--json") || strings.Contains(strings.ReplaceAll(strings.Join(args, " "), "=", " "), "--format json")
 		a.openPrinters()
+	}
+	if err != nil && ran.CommandPath() == "linkscan hook run" { // any other status could block a prompt
+		a.tellUser(err.Error())
+		err = nil
 	}
 	a.closeAll()
 	if flushed := a.out.Flush(); err == nil || terminal.ClosedPipe(flushed) {

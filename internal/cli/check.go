@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/linkscan/linkscan/internal/git"
 	"github.com/linkscan/linkscan/internal/report"
 	"github.com/linkscan/linkscan/platform"
+	"github.com/linkscan/linkscan/scan"
 	"github.com/linkscan/linkscan/scan/policy"
 )
 
@@ -59,21 +61,20 @@ func (a *app) check(f *checkFlags, args []string) error {
 	case f.format.value == "" && os.Getenv("GITHUB_ACTIONS") == "true":
 		f.format.value = "github"
 	}
-	root, paths, err := a.checkedTree(args)
+	root, err := a.projectRoot()
 	if err != nil {
 		return err
 	}
-	o, err := f.options(root)
+	projects, err := a.checkedProjects(root, args)
+	r := new(policy.Report)
+	for i := 0; i < len(projects) && err == nil; i++ {
+		err = a.checkProject(f, root, projects[i], r)
+	}
 	if err != nil {
 		return err
 	}
-	r, err := withProgress(a, "checking", func(counter *atomic.Int64) (*policy.Report, error) {
-		o.Paths, o.Progress = paths, counter
-		return policy.Check(a.ctx, root, o)
-	})
-	if err != nil {
-		return err
-	}
+	slices.SortStableFunc(r.Findings, func(a, b policy.Finding) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortStableFunc(r.Errors, func(a, b scan.Error) int { return strings.Compare(a.Path, b.Path) })
 	err = a.printFindings(f, root, r)
 	a.worsen(len(r.Findings) > 0, Incomplete)
 	a.problems(r.Errors)
@@ -86,51 +87,104 @@ func (a *app) check(f *checkFlags, args []string) error {
 	return err
 }
 
-// checkedTree returns the project, and the PATHs in it. A lone folder that is outside
-// it, or is another work tree, is judged as the project that it belongs to.
-func (a *app) checkedTree(args []string) (*platform.Root, []string, error) {
-	root, err := a.projectRoot()
-	if err != nil {
-		return nil, nil, err
-	}
-	paths, err := treePaths(root, args)
-	if err != nil {
-		return nil, nil, err
-	}
-	outside := slices.IndexFunc(paths, func(path string) bool { return root.Syntax.Volume(path) != "" })
-	if len(paths) != 1 || paths[0] == "" {
-		if outside >= 0 {
-			return nil, nil, hinted{fmt.Errorf("%s is outside the project %s", args[outside], root.Path), "check it by itself"}
-		}
-		return root, paths, nil
-	}
-	top := root.Abs(paths[0])
-	if info, err := os.Lstat(top); err != nil || !info.IsDir() {
-		top = filepath.ToSlash(filepath.Dir(top))
-	} else if outside < 0 && git.At(top) != nil {
-		outside = 0
-	}
-	if outside < 0 {
-		return root, paths, nil
-	}
-	if top, err = realFolder(top); err != nil {
-		return nil, nil, err
-	}
-	if repo := git.Find(top); repo != nil {
-		top = repo.WorkTree
-	}
-	if root, err = a.openRoot(top); err == nil {
-		paths, err = treePaths(root, args)
-	}
-	return root, paths, err
+// A project is a root, and the paths to check in it.
+type project struct {
+	root  *platform.Root
+	paths []string
 }
 
-func (f *checkFlags) options(root *platform.Root) (policy.Options, error) {
+// checkedProjects sorts PATHs by project. One that is outside the current project, or in
+// another work tree, is judged as part of the project that it belongs to.
+func (a *app) checkedProjects(current *platform.Root, args []string) (projects []*project, err error) {
+	paths, err := treePaths(current, args)
+	if len(paths) == 0 {
+		return []*project{{root: current}}, err
+	}
+	tops := map[string]string{}
+	for i, path := range paths {
+		dir := current.Abs(path)
+		if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+			dir, _ = current.Syntax.Split(dir)
+		}
+		if tops[dir] == "" {
+			tops[dir] = topOf(current, dir)
+		}
+		at := slices.IndexFunc(projects, func(p *project) bool { return p.root.Path == tops[dir] })
+		if at < 0 {
+			root, err := a.openRoot(tops[dir])
+			if err != nil {
+				return nil, err
+			}
+			at, projects = len(projects), append(projects, &project{root: root})
+		}
+		if path = treePath(projects[at].root, current.Path, current.Abs(path)); current.Syntax.Volume(path) != "" {
+			return nil, fmt.Errorf("%s: %w", args[i], fs.ErrNotExist)
+		}
+		projects[at].paths = append(projects[at].paths, path)
+	}
+	return projects, nil
+}
+
+// topOf returns the root of the project that a folder belongs to.
+func topOf(current *platform.Root, dir string) string {
+	_, inside := current.Rel(dir)
+	if actual, err := realFolder(dir); err == nil && !inside {
+		dir = actual
+	}
+	repo := git.Find(dir)
+	if repo != nil {
+		if nested, below := current.Rel(repo.WorkTree); !inside || below && nested != "" && !behindLink(current, nested) {
+			return repo.WorkTree
+		}
+	}
+	if inside {
+		return current.Path
+	}
+	return dir
+}
+
+func behindLink(root *platform.Root, dir string) bool {
+	actual, err := realFolder(root.Abs(dir))
+	return err != nil || actual != root.Abs(dir)
+}
+
+// checkProject adds a project's findings to all, as paths from the current root.
+func (a *app) checkProject(f *checkFlags, current *platform.Root, p *project, all *policy.Report) error {
+	// What another project allows itself is no less dangerous to a recursive delete.
+	o, err := f.options(p.root, p.root.Path == current.Path || !f.noIgnore)
+	if err != nil {
+		return err
+	}
+	r, err := withProgress(a, "checking", func(counter *atomic.Int64) (*policy.Report, error) {
+		o.Paths, o.Progress = p.paths, counter
+		return policy.Check(a.ctx, p.root, o)
+	})
+	if err != nil {
+		return err
+	}
+	for _, finding := range r.Findings {
+		finding.Path = fromHere(current.Path, p.root.Abs(finding.Path))
+		all.Findings = append(all.Findings, finding)
+	}
+	for _, e := range r.Errors {
+		all.Errors = append(all.Errors, scan.Error{Path: fromHere(current.Path, p.root.Abs(e.Path)), Err: e.Err})
+	}
+	all.Unused, all.Entries = append(all.Unused, r.Unused...), all.Entries+r.Entries
+	return nil
+}
+
+func (f *checkFlags) options(root *platform.Root, exempting bool) (policy.Options, error) {
 	settings, err := config.Load(root)
+	if err == nil {
+		err = settings.RulesErr
+	}
 	if err != nil {
 		return policy.Options{}, err
 	}
-	o := policy.Options{Rules: settings.Rules, Exempt: settings.Exempt, NoIgnore: f.noIgnore}
+	o := policy.Options{Rules: settings.Rules, NoIgnore: f.noIgnore}
+	if exempting {
+		o.Exempt = settings.Exempt
+	}
 	if len(f.only) > 0 {
 		o.Rules = nil
 	}

@@ -30,14 +30,18 @@ func userShell() report.Shell {
 type hinter struct {
 	*job
 	shell report.Shell
-	here  string
+	// directory is the argument of -C, if any, and here the folder that paths start from.
+	directory, here string
 	// carried holds the flags that the user gave, and that a repeat needs too.
 	carried []string
 }
 
 func (j *job) newHinter() *hinter {
-	h := &hinter{job: j, shell: userShell()}
+	h := &hinter{job: j, shell: userShell(), directory: j.dir}
 	h.here, _ = realFolder(".") // without it, paths are absolute
+	if j.pinned {
+		h.directory, h.here = j.root.Path, j.root.Path
+	}
 	j.flags.command.Flags().Visit(func(f *pflag.Flag) {
 		switch f.Name {
 		case "directory", "json", "color", "null", "stat":
@@ -57,8 +61,8 @@ func (j *job) newHinter() *hinter {
 }
 
 func (h *hinter) command(words ...string) string {
-	if h.dir != "" {
-		words = append([]string{"-C", h.dir}, words...)
+	if h.directory != "" {
+		words = append([]string{"-C", h.directory}, words...)
 	}
 	return "linkscan " + h.shell.Command(words...)
 }

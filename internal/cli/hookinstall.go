@@ -118,7 +118,7 @@ func (a *app) editHooks(install, user bool) error {
 	}
 	name := file.root.Abs(file.path)
 	var before, after []byte
-	if info, failed := os.Stat(name); failed == nil && !info.Mode().IsRegular() {
+	if info, failed := os.Stat(name); failed == nil && !platform.IsFile(info) {
 		err = platform.ErrNotRegular
 	} else if before, err = os.ReadFile(name); errors.Is(err, fs.ErrNotExist) {
 		err = nil
@@ -145,7 +145,9 @@ func (a *app) editHooks(install, user bool) error {
 	if changed && actual != "" && actual != name {
 		a.say("That path goes through a link, so its target was edited: ", report.Quote(actual))
 	}
-	if changed && install {
+	if install && claude.HooksDisabled(after) {
+		a.say(`No hook will run while that file has "disableAllHooks": true`)
+	} else if changed && install {
 		a.say(`From the next conversation on, each prompt and shell command gets a checkpoint; "linkscan list" shows them`)
 	}
 	return nil

@@ -44,11 +44,6 @@ LINKSCAN_DISABLE=1 turns it off.`,
 		},
 	}
 	c.Flags().DurationVar(&patience, "timeout", patience, "give up after this long, keeping what was stored")
-	c.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		a.openPrinters()
-		a.tellUser(err.Error())
-		return nil
-	})
 	return c
 }
 
@@ -141,7 +136,7 @@ func handleEvent(ctx context.Context, e *claude.Event) (warning string, err erro
 	case err != nil:
 		return "", fmt.Errorf("no checkpoint was taken: %w", err)
 	}
-	return "", unsaved(saved)
+	return "", unsaved(saved, treePath(root, root.Path, cmp.Or(e.Dir, ".")))
 }
 
 func hookSave(ctx context.Context, root *platform.Root, o *checkpoint.SaveOptions) (*checkpoint.Saved, error) {
@@ -162,11 +157,12 @@ func hookSave(ctx context.Context, root *platform.Root, o *checkpoint.SaveOption
 	return store.Save(ctx, root, *o)
 }
 
-// unsaved names the files that a user would expect a checkpoint to hold.
-func unsaved(saved *checkpoint.Saved) error {
+// unsaved names the files that a user would expect a checkpoint to hold. The client is
+// working in the folder at.
+func unsaved(saved *checkpoint.Saved, at string) error {
 	var paths []string
 	for _, l := range saved.LeftOut {
-		if l.Reason == checkpoint.Unreadable || l.Reason == checkpoint.TooLarge {
+		if _, working := platform.Below(l.Path, at); working && l.Reason == checkpoint.Worktree || l.Reason == checkpoint.Unreadable || l.Reason == checkpoint.TooLarge {
 			paths = append(paths, report.Quote(l.Path)+" ("+string(l.Reason)+")")
 		}
 	}

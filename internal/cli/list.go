@@ -77,7 +77,7 @@ func (a *app) list(claude bool, session string, limit int) error {
 	case len(rows) == 0 && claude:
 		a.say("None of Claude Code's prompts in ", report.Quote(root.Path), " has file history")
 	case len(rows) == 0:
-		a.say("There are no checkpoints of ", report.Quote(root.Path), `; "linkscan save" takes one, and "linkscan hook install" one at each prompt`)
+		a.say("There are no checkpoints of ", report.Quote(root.Path), `; "linkscan save" takes one, and "linkscan hook install" one at each prompt`, report.Safe(storesBelow(root)))
 	default:
 		a.printRows(rows)
 		if older := len(points) - len(rows); older > 0 {

@@ -98,7 +98,7 @@ func (a *app) scan(c *cobra.Command, f *scanFlags, paths []string) error {
 	if a.problems(r.Errors); !a.json && !f.null {
 		a.say(report.ScanSummary(r))
 	}
-	if len(paths) > 0 && len(r.Errors) > 0 && errors.Is(r.Errors[0], fs.ErrNotExist) && !c.HasParent() {
+	if len(paths) > 0 && len(paths[0]) > 1 && len(r.Errors) > 0 && errors.Is(r.Errors[0], fs.ErrNotExist) && !c.HasParent() {
 		c.SuggestionsMinimumDistance = 2
 		if near := c.SuggestionsFor(paths[0]); len(near) > 0 {
 			a.say("hint: did you mean the command ", strings.Join(near, " or "), "?")

@@ -56,6 +56,8 @@ type origin struct {
 	checkpoint *checkpoint.Checkpoint
 	store      *checkpoint.Store
 	claude     *source.Claude
+	// pinned says that spec means this only with -C and the root.
+	pinned bool
 }
 
 func openStore(ctx context.Context, root string, access checkpoint.Access) (*checkpoint.Store, error) {
@@ -125,10 +127,8 @@ func (a *app) openCheckpoint(id string, access checkpoint.Access) (*origin, erro
 		n, _ := strconv.ParseUint(id, 10, 64) // none has the id zero
 		return s.Get(checkpoint.ID(n))
 	}
-	if access == checkpoint.Write {
-		if err := a.refuseBroad(root); err != nil {
-			return nil, err
-		}
+	if err := a.refuseBroad(root); err != nil {
+		return nil, err
 	}
 	return a.storedOrigin(root, access, id, find)
 }
@@ -140,7 +140,7 @@ func (a *app) storedOrigin(root *platform.Root, access checkpoint.Access, id str
 	}
 	c, err := find(store)
 	if err == nil && c == nil {
-		err = hinted{fmt.Errorf("there is no checkpoint %s of %s", id, root.Path), `"linkscan list" shows them, and "linkscan save" takes one`}
+		err = hinted{fmt.Errorf("there is no checkpoint %s of %s", id, root.Path), `"linkscan list" shows them, and "linkscan save" takes one` + storesBelow(root)}
 	}
 	if err != nil {
 		return nil, err

@@ -180,3 +180,15 @@ func fromHere(here, abs string) string {
 	}
 	return path
 }
+
+// storesBelow mentions the folders of a tree that have stores of their own, if any do.
+func storesBelow(root *platform.Root) (remark string) {
+	home, _ := checkpoint.DefaultHome() // this is only advice
+	projects, _ := checkpoint.Projects(home)
+	for _, p := range projects {
+		if path, inside := root.Rel(p.Root); inside && path != "" {
+			remark += "; " + p.Root + " has its own, which -C reaches"
+		}
+	}
+	return remark
+}

@@ -67,6 +67,8 @@ func (a *app) undo(f *planFlags, args []string) error {
 		return err
 	}
 	o.title = "undo point " + o.name + about(o.checkpoint.Message, report.Age(o.checkpoint.Time)) + " of " + report.Quote(root.Path)
+	usual, err := a.checkpointRoot()
+	o.pinned = err != nil || usual.Path != root.Path
 	j, err := a.newJob(o, f, nil)
 	if err != nil {
 		return err

@@ -34,6 +34,8 @@ const largestFile = 1 << 20
 type Settings struct {
 	Rules  []policy.Rule
 	Exempt []policy.Exemption
+	// RulesErr is a mistake in these two, which need not stop a save.
+	RulesErr error
 	// Save has the coverage, the size limit and LinkTargets set.
 	Save      checkpoint.SaveOptions
 	Retention checkpoint.Retention
@@ -148,12 +150,15 @@ func (s *Settings) addProject(data []byte) error {
 	}
 	s.Rules = append(s.Rules, parse(f.Check.Deny)...)
 	for _, allow := range f.Check.Allow {
-		if s.Exempt = append(s.Exempt, policy.Exemption{Pattern: allow.Path, Rules: parse(allow.Rules)}); allow.Path == "" && err == nil {
-			err = fmt.Errorf("line %d: each entry of allow needs a path", lineOf(source, "allow"))
+		if s.Exempt = append(s.Exempt, policy.Exemption{Pattern: allow.Path, Rules: parse(allow.Rules)}); err == nil && (allow.Path == "" || allow.Rules != nil && len(allow.Rules) == 0) {
+			err = fmt.Errorf("line %d: each entry of allow needs a path, and a rule if it has a list of them", lineOf(source, "allow"))
 		}
 	}
 	s.Save.Include, s.Save.Exclude = append(s.Save.Include, f.Save.Include...), append(s.Save.Exclude, f.Save.Exclude...)
-	return err
+	if err != nil {
+		s.RulesErr = fmt.Errorf("%s: %w", ProjectFile, err)
+	}
+	return nil
 }
 
 // lineOf returns the first line, other than a comment, that has one of the words.

@@ -28,7 +28,11 @@ func load(t *testing.T, text string) (*config.Settings, error) {
 	t.Helper()
 	tree := New(t)
 	tree.Write(config.ProjectFile, text)
-	return config.Load(tree.Root)
+	s, err := config.Load(tree.Root)
+	if err == nil {
+		err = s.RulesErr
+	}
+	return s, err
 }
 
 func TestSettingsAsEditorsSaveThem(t *testing.T) {

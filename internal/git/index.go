@@ -15,6 +15,7 @@ import (
 	"unsafe"
 
 	"github.com/linkscan/linkscan/internal/glob"
+	"github.com/linkscan/linkscan/platform"
 )
 
 // Mode is the type of a tracked path.
@@ -56,6 +57,13 @@ const ctimeAt, mtimeAt, inodeAt, modeAt, sizeAt, objectAt = 0, 8, 20, 24, 36, 40
 func (e *Entry) word(at int) uint32 { return binary.BigEndian.Uint32([]byte(e.record[at : at+4])) }
 func (e *Entry) time(at int) int64  { return int64(e.word(at))*1e9 + int64(e.word(at+4)) }
 func (e *Entry) flags() string      { return e.record[objectAt+e.hashSize:] }
+
+// sparseEntry returns the entry of a blob that is not checked out.
+func sparseEntry(b Blob) Entry {
+	record := make([]byte, objectAt)
+	binary.BigEndian.PutUint32(record[modeAt:], uint32(b.Mode))
+	return Entry{b.Path, string(record) + b.Object + "\x40\x00\x40\x00", uint8(len(b.Object))}
+}
 
 // Mode returns the entry's type.
 func (e *Entry) Mode() Mode { return Mode(e.word(modeAt)) }
@@ -130,7 +138,7 @@ func (r *Repo) indexFile() string {
 func (r *Repo) IndexStamp() uint64 {
 	const checksum = 32
 	info, err := os.Stat(r.indexFile())
-	if err != nil || !info.Mode().IsRegular() {
+	if err != nil || !platform.IsFile(info) {
 		return 0
 	}
 	var tail [checksum]byte

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -151,4 +152,25 @@ func (r *Repo) CheckOut(ctx context.Context, files, attributes []Blob, into, scr
 		return err
 	}
 	return run(paths.String(), "checkout-index", "--prefix="+into+"/", "-z", "--stdin")
+}
+
+// FullIndex is Index with each folder outside a sparse checkout spelled out as its files.
+func (r *Repo) FullIndex(ctx context.Context) (*Index, error) {
+	x, err := r.Index()
+	if err != nil || !slices.ContainsFunc(x.Entries, func(e Entry) bool { return e.Mode() == Tree }) {
+		return x, err
+	}
+	out, err := r.Output(ctx, "-c", "core.fsmonitor=false", "ls-files", "-z", "--stage")
+	full := &Index{Written: x.Written, Tree: x.Tree}
+	for line := range strings.SplitSeq(strings.TrimSuffix(out, "\x00"), "\x00") {
+		fields, path, _ := strings.Cut(line, "\t")
+		if e := x.Find(path); e != nil {
+			full.Entries = append(full.Entries, *e)
+		} else if parts := strings.Fields(fields); len(parts) == 3 && err == nil {
+			var b Blob
+			b, err = parseBlob(path, parts[0], parts[1])
+			full.Entries = append(full.Entries, sparseEntry(b))
+		}
+	}
+	return full, err
 }

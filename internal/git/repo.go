@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/linkscan/linkscan/platform"
 )
 
 // Repo is one work tree of a repository.
@@ -65,6 +67,17 @@ func Find(dir string) *Repo {
 		}
 		dir = parent
 	}
+}
+
+// Orphaned returns an error if the nearest .git at or above dir is a file that points to
+// no repository, as when a linked work tree's main one has been moved.
+func Orphaned(dir string) error {
+	for ; At(dir) == nil && filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+		if pointer, ok := strings.CutPrefix(readLine(filepath.Join(dir, ".git")), "gitdir: "); ok {
+			return fmt.Errorf("git's index cannot be read: %s points to %s, which is no repository", filepath.Join(dir, ".git"), pointer)
+		}
+	}
+	return nil
 }
 
 // Head returns the branch and the commit. The branch is empty when HEAD is
@@ -125,7 +138,7 @@ func Run(cmd *exec.Cmd) (string, error) {
 // file reads as empty.
 func ReadFile(path string) ([]byte, error) {
 	info, err := os.Stat(path)
-	if err == nil && info.Mode().IsRegular() {
+	if err == nil && platform.IsFile(info) {
 		return os.ReadFile(path)
 	}
 	if errors.Is(err, fs.ErrPermission) {

@@ -28,7 +28,7 @@ func match(p, s string, fold bool) outcome {
 		if s == "" {
 			return hopeless
 		}
-		atName = p[0] == '/'
+		atName = startsWithSlash(p)
 		width, ok := single(p, s[0], fold)
 		if width == 0 {
 			return hopeless
@@ -44,9 +44,11 @@ func match(p, s string, fold bool) outcome {
 	return misses
 }
 
+func startsWithSlash(p string) bool { return p[0] == '/' || strings.HasPrefix(p, `\/`) }
+
 func star(p, s string, atName, fold bool) outcome {
 	rest := strings.TrimLeft(p, "*")
-	deep := len(p)-len(rest) > 1 && atName && (rest == "" || rest[0] == '/' || strings.HasPrefix(rest, `\/`))
+	deep := len(p)-len(rest) > 1 && atName && (rest == "" || startsWithSlash(rest))
 	if deep && strings.HasPrefix(rest, "/") {
 		// "**/" also stands for no folder at all.
 		if o := match(rest[1:], s, fold); o == fits || o == hopeless {

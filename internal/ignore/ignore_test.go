@@ -94,8 +94,8 @@ func FuzzPatterns(f *testing.F) {
 	f.Add(strings.Repeat("**/", 40)+"b", strings.Repeat("a/", 100))
 	f.Fuzz(func(t *testing.T, pattern, path string) {
 		p := ignore.New([]string{pattern})
-		if p.Reaches(path); p.Match(path, false) && !p.Covers(path, true) {
-			t.Errorf("%q matches the file %q but does not cover the folder", pattern, path)
+		if p.Reaches(path); p.Match(path, false) && !p.Covers(path, false) {
+			t.Errorf("%q matches %q but does not cover it", pattern, path)
 		}
 	})
 }

@@ -26,7 +26,7 @@ type Plan struct {
 // Hint is a command, quoted already, and what it is for.
 type Hint struct{ Purpose, Command string }
 
-const unguarded = "this conversation is from a client older than 2.1.216, whose rewind skips nothing: it writes through symlinks and hard links"
+const unguarded = "this conversation is from a client older than 2.1.216, whose own rewind writes through symlinks and hard links; what is listed as skipped holds only for a newer client"
 
 // PlanJSON adds the fields of an audit or a restore.
 func PlanJSON(j *JSON, r *Plan) {

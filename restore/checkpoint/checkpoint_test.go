@@ -266,7 +266,7 @@ func TestWhatIsIgnoredIsNeitherCopiedNorTouched(t *testing.T) {
 	}
 	// One folder is ignored only now, and one file only then.
 	p.Put(".gitignore=data/\n", "data/precious=1", "old.log=1", ".env=changed", "build!", "big=small", "new=1")
-	Equal(t, "outcome", p.restore(saved.ID), "update .gitignore, delete new, .env (not-saved), big (not-saved), build (not-saved)")
+	Equal(t, "outcome", p.restore(saved.ID), "update .gitignore, delete new, .env (not-saved), big (not-saved), build (not-saved), data (not-saved)")
 	Equal(t, "by name", Outcome(p.restoreWith(saved.ID, restore.Options{Paths: []string{".env", "build/out"}})), ".env backup-missing, build/out backup-missing")
 }
 

@@ -61,7 +61,10 @@ type Store struct {
 // linkscan in the user's state folder.
 func DefaultHome() (string, error) {
 	if home := os.Getenv("LINKSCAN_HOME"); home != "" {
-		return filepath.Abs(home)
+		if !filepath.IsAbs(home) {
+			return "", fmt.Errorf("LINKSCAN_HOME is %s; it must be an absolute path, or each folder would have another store", home)
+		}
+		return filepath.Clean(home), nil
 	}
 	state, err := os.Getenv("XDG_STATE_HOME"), error(nil)
 	switch {

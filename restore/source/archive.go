@@ -61,7 +61,8 @@ type archive struct {
 
 	members, placed int
 	expanded        int64
-	noDelete        error
+	// noDelete is why deleting is refused; doubt also says that members may be missing.
+	noDelete, doubt error
 }
 
 // OpenArchive opens a tar file, plain or compressed with gzip or zstd, or a zip
@@ -69,7 +70,7 @@ type archive struct {
 // truncated, corrupt or encrypted archive is an error here.
 func OpenArchive(ctx context.Context, path string, o ArchiveOptions) (Closer, error) {
 	// Opening a FIFO would wait, and it could not be read twice.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(path); err == nil && !platform.IsFile(info) {
 		return nil, fmt.Errorf("%s: an archive must be a regular file", path)
 	}
 	file, err := os.Open(path)
@@ -85,7 +86,9 @@ func OpenArchive(ctx context.Context, path string, o ArchiveOptions) (Closer, er
 	if err == nil {
 		a.about = a.tree.Finish()
 		a.about.Complete, a.about.Expands, a.about.SelfChecked, a.about.NoDelete = true, true, true, a.noDelete
-		a.about.Self, err = realPath(path)
+		if a.about.Self, err = realPath(path); a.doubt != nil {
+			a.about.NoDelete, a.about.Notes = a.doubt, []restore.Note{{Path: ".", Kind: restore.NotSaved, Detail: a.doubt.Error()}}
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, cmp.Or(context.Cause(ctx), platform.Cause(err))), file.Close())
@@ -159,7 +162,11 @@ func (a *archive) admit(size int64) error {
 func (a *archive) place(name string, item *restore.Item) {
 	if _, err := restore.CleanPath(name); err != nil {
 		a.tree.Refuse(name, err)
-		return
+		// Tar would put an absolute name in the tree, so what is there is not known to be extra.
+		name, item = strings.TrimLeft(name, "/"), &restore.Item{State: restore.Untouched}
+		if _, err := restore.CleanPath(name); err != nil || name == "" {
+			return
+		}
 	}
 	for range a.StripComponents {
 		_, name, _ = strings.Cut(name, "/")
@@ -167,7 +174,7 @@ func (a *archive) place(name string, item *restore.Item) {
 			return
 		}
 	}
-	if a.placed++; item.State == restore.Untouched {
+	if a.placed++; item.Err != nil {
 		a.tree.Refuse(name, item.Err)
 	}
 	a.tree.Add(name, *item)

@@ -171,7 +171,7 @@ func TestATarWithoutItsEndDeletesNothing(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "end marker") {
 			t.Errorf("got %v", err)
 		}
-		Equal(t, "without deleting", extract(top.Sub("tree"), data, source.ArchiveOptions{}), "update a")
+		Equal(t, "without deleting", extract(top.Sub("tree"), data, source.ArchiveOptions{}), "update a, . (not-saved)")
 	}
 }
 

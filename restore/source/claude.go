@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/linkscan/linkscan/internal/claude"
 	"github.com/linkscan/linkscan/platform"
@@ -15,28 +19,42 @@ import (
 // were before one prompt. It never writes to the client's history.
 type Claude struct {
 	*Prompt
-	// folder holds the backups; it is nil if folderErr says why not.
-	folder    *platform.Root
-	folderErr error
-	files     []string
-	tree      restore.Tree
-	about     restore.About
+	// folders holds the open folders of backups, by path.
+	folders map[string]*platform.Root
+	entries []backup
+	tree    restore.Tree
+	about   restore.About
+}
+
+// A backup is an entry, and the conversation that made it.
+type backup struct {
+	*claude.Backup
+	*conversation
 }
 
 // Open returns the files as they truly were before the prompt. Unlike the client it
-// counts abandoned branches, and takes the earliest backup of a file that is known
-// by two paths.
+// counts abandoned branches and forks, and takes the earliest backup of a file that is
+// known by two paths.
 func (p *Prompt) Open() *Claude {
-	c := &Claude{Prompt: p}
-	c.folder, c.folderErr = platform.OpenRoot(platform.OS(), p.backups)
+	c := &Claude{Prompt: p, folders: map[string]*platform.Root{}}
+	for _, branch := range append([]*Prompt{p}, p.forks...) {
+		if branch.place >= 0 {
+			for _, b := range branch.history.Before(branch.place) {
+				c.entries = append(c.entries, backup{b, branch.conversation})
+			}
+		}
+	}
+	if len(p.forks) > 0 { // one conversation's are in order already
+		slices.SortStableFunc(c.entries, func(a, b backup) int { return strings.Compare(a.Time, b.Time) })
+	}
 	traits, seen := p.root.Traits(), map[string]bool{}
-	for _, b := range p.history.Before(p.place) {
-		path, inside := p.root.Rel(p.realPath(b))
+	for i, b := range c.entries {
+		path, inside := p.root.Rel(b.realPath(b.Backup))
 		if seen[traits.Key(path)] {
 			continue
 		}
 		seen[traits.Key(path)] = true
-		switch item := c.item(b); {
+		switch item := c.item(i); {
 		case inside:
 			c.tree.Add(path, item)
 		case p.root.Syntax.Volume(path) == "":
@@ -46,9 +64,7 @@ func (p *Prompt) Open() *Claude {
 		}
 	}
 	c.about = c.tree.Finish()
-	if c.folder != nil {
-		c.about.Self = c.folder.Path
-	}
+	c.about.Self, _ = realPath(filepath.Dir(p.backups)) // what is not there needs no protection
 	return c
 }
 
@@ -62,21 +78,26 @@ func (c *conversation) realPath(b *claude.Backup) string {
 	return path
 }
 
-// RealPath returns the path by which this source knows the file that the client knew
-// at path, which may be through a linked folder. Any other path is returned as it is.
+// RealPath returns the path by which this source knows the file or folder that the client
+// knew at path, which may be through a linked folder. Any other is returned as it is.
 func (c *Claude) RealPath(path string) string {
-	for _, b := range c.history.Before(c.place) {
-		if c.here(b.Key) == c.root.Abs(path) {
-			path, _ = c.root.Rel(c.realPath(b))
+	for _, b := range c.entries {
+		rest, below := platform.Below(c.root.Abs(path), b.here(b.Key))
+		if !below {
+			continue
+		}
+		actual, sameEnd := strings.CutSuffix(b.realPath(b.Backup), strings.TrimSuffix("/"+rest, "/"))
+		// A folder that was itself all along still holds the rest.
+		if info, err := os.Lstat(c.root.Abs(path)); sameEnd && (rest == "" || err != nil || !info.IsDir()) {
+			path, _ = c.root.Rel(actual)
 			break
 		}
 	}
 	return path
 }
 
-func (c *Claude) item(b *claude.Backup) restore.Item {
-	it := restore.Item{Info: platform.Info{Kind: platform.Regular}, Ref: uint64(len(c.files))}
-	c.files = append(c.files, b.File)
+func (c *Claude) item(i int) restore.Item {
+	b, it := c.entries[i], restore.Item{Info: platform.Info{Kind: platform.Regular}, Ref: uint64(i)}
 	if b.File == "" && !b.Failed {
 		it.State = restore.Absent
 		return it
@@ -89,12 +110,15 @@ func (c *Claude) item(b *claude.Backup) restore.Item {
 }
 
 // stat describes a backup. Its name is one component, so it cannot lead out of the folder.
-func (c *Claude) stat(b *claude.Backup) (info platform.Info, err error) {
+func (c *Claude) stat(b backup) (info platform.Info, err error) {
 	if b.Failed {
 		return info, fmt.Errorf("%w: Claude Code made no backup of it", restore.ErrMissing)
 	}
-	if err = c.folderErr; err == nil {
-		info, err = c.folder.Lstat(b.File)
+	if c.folders[b.backups] == nil {
+		c.folders[b.backups], err = platform.OpenRoot(platform.OS(), b.backups)
+	}
+	if err == nil {
+		info, err = c.folders[b.backups].Lstat(b.File)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -113,17 +137,20 @@ func (c *Claude) About() restore.About { return c.about }
 // NewReader implements [restore.Source].
 func (c *Claude) NewReader() restore.Reader {
 	return c.tree.Reader(func(file *restore.Item) (io.ReadCloser, error) {
-		f, _, err := c.folder.Open(c.files[file.Ref])
+		b := c.entries[file.Ref]
+		f, _, err := c.folders[b.backups].Open(b.File)
 		return f, err
 	})
 }
 
-// Close releases the folder of backups.
-func (c *Claude) Close() error {
-	if c.folder == nil {
-		return nil
+// Close releases the folders of backups.
+func (c *Claude) Close() (err error) {
+	for _, folder := range c.folders {
+		if folder != nil {
+			err = errors.Join(err, folder.Close())
+		}
 	}
-	return c.folder.Close()
+	return err
 }
 
 // Edits calls each for every file that differs in the snapshot of the conversation's

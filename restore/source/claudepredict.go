@@ -133,7 +133,7 @@ func (p *predictor) judge(b *claude.Backup) (skip restore.Skip, fails bool) {
 	case b.File == "":
 		return skip, false
 	}
-	saved, err := p.stat(b)
+	saved, err := p.stat(backup{b, p.conversation})
 	switch {
 	case errors.Is(err, restore.ErrMissing):
 		return restore.Skip{Reason: restore.BackupMissing, Detail: err.Error()}, true
@@ -146,7 +146,7 @@ func (p *predictor) judge(b *claude.Backup) (skip restore.Skip, fails bool) {
 }
 
 // looksSame is the client's test, which takes an older file of the same size on trust.
-func (p *predictor) looksSame(path string, live *platform.Info, backup string, saved *platform.Info) bool {
+func (p *predictor) looksSame(path string, live *platform.Info, file string, saved *platform.Info) bool {
 	if live.Perm != saved.Perm || live.Size != saved.Size || live.Mtime < saved.Mtime {
 		return live.Perm == saved.Perm && live.Size == saved.Size
 	}
@@ -155,7 +155,7 @@ func (p *predictor) looksSame(path string, live *platform.Info, backup string, s
 		return false
 	}
 	ours, err := restore.ReadFile(d, name, restore.DefaultMaxFileSize)
-	theirs, failed := restore.ReadFile(p.folder, backup, restore.DefaultMaxFileSize)
+	theirs, failed := p.readBackup(file, restore.DefaultMaxFileSize)
 	return err == nil && failed == nil && bytes.Equal(ours, theirs)
 }
 

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ type Prompt struct {
 	*conversation
 	// place is that of its snapshot in the history, or -1.
 	place int
+	// forks holds the same prompt in the conversations that share it.
+	forks []*Prompt
 }
 
 // A conversation is a transcript as it applies to one tree.
@@ -56,34 +59,42 @@ var ErrNoConversation = errors.New("there is no Claude Code conversation")
 // across conversations. Beside those that it could read, it may return an error.
 func ClaudePrompts(ctx context.Context, root *platform.Root, o ClaudeOptions) (prompts []*Prompt, err error) {
 	seen := map[string]bool{} // a fork repeats the prompts before it
-	err = eachConversation(ctx, root, o, func(found []*Prompt) bool {
+	err = eachConversation(ctx, root, o, func(found []*Prompt) (since time.Time) {
 		for _, p := range slices.Backward(found) {
 			if p.place >= 0 && !seen[p.UUID] {
 				prompts, seen[p.UUID] = append(prompts, p), true
 			}
 		}
-		return true
+		return since
 	})
 	slices.SortStableFunc(prompts, func(a, b *Prompt) int { return b.Time.Compare(a.Time) })
 	return prompts, err
 }
 
 // FindPrompt returns the prompt whose UUID starts with prefix. With no prefix, that
-// is the last prompt of the newest conversation.
+// is the last prompt of all.
 func FindPrompt(ctx context.Context, root *platform.Root, prefix string, o ClaudeOptions) (*Prompt, error) {
 	var matches []*Prompt
-	err := eachConversation(ctx, root, o, func(prompts []*Prompt) bool {
-		for _, p := range slices.Backward(prompts) {
+	err := eachConversation(ctx, root, o, func(prompts []*Prompt) (since time.Time) {
+		for _, p := range prompts {
 			// A slash command that the client handled by itself has no snapshot, and changed no file.
-			local := p.place < 0 && strings.HasPrefix(p.Text, "<command-")
-			again := slices.ContainsFunc(matches, func(m *Prompt) bool { return m.UUID == p.UUID })
-			if !local && !again && strings.HasPrefix(p.UUID, strings.ToLower(prefix)) {
-				if matches = append(matches, p); prefix == "" || len(prefix) == len(p.UUID) || len(matches) > 1 {
-					return false
-				}
+			if p.place < 0 && strings.HasPrefix(p.Text, "<command-") || !strings.HasPrefix(p.UUID, strings.ToLower(prefix)) {
+				continue
+			}
+			switch first := cmp.Or(matches...); {
+			case first != nil && first.UUID == p.UUID:
+				first.forks = append(first.forks, p)
+			case prefix != "":
+				matches = append(matches, p)
+			case first == nil || p.conversation == first.conversation || p.Time.After(first.Time):
+				matches = []*Prompt{p}
 			}
 		}
-		return true
+		// A transcript that was last written before a prompt holds neither it nor a later one.
+		if len(matches) > 0 && (prefix == "" || prefix == matches[0].UUID) {
+			since = matches[0].Time
+		}
+		return since
 	})
 	switch {
 	case err != nil && (len(matches) == 0 || prefix == ""):
@@ -100,8 +111,8 @@ func FindPrompt(ctx context.Context, root *platform.Root, prefix string, o Claud
 }
 
 // eachConversation gives the prompts of the tree's conversations, newest
-// conversation first, until each returns false.
-func eachConversation(ctx context.Context, root *platform.Root, o ClaudeOptions, each func([]*Prompt) bool) (err error) {
+// conversation first. each returns the time before which they are of no interest.
+func eachConversation(ctx context.Context, root *platform.Root, o ClaudeOptions, each func([]*Prompt) time.Time) (err error) {
 	if o.Config == "" {
 		if o.Config, err = claude.ConfigDir(); err != nil {
 			return err
@@ -111,7 +122,11 @@ func eachConversation(ctx context.Context, root *platform.Root, o ClaudeOptions,
 	if err != nil {
 		return err
 	}
+	var since time.Time
 	for _, s := range sessions {
+		if s.Modified.Before(since) {
+			break
+		}
 		t, failed := s.Read(ctx)
 		if err = errors.Join(err, failed); failed != nil {
 			continue
@@ -126,11 +141,9 @@ func eachConversation(ctx context.Context, root *platform.Root, o ClaudeOptions,
 		}
 		prompts := make([]*Prompt, len(t.Prompts))
 		for i, p := range t.Prompts {
-			prompts[i] = &Prompt{p.UUID, s.ID, p.Time, p.Text, t.Version, c, places[p.UUID] - 1}
+			prompts[i] = &Prompt{p.UUID, s.ID, p.Time, p.Text, t.Version, c, places[p.UUID] - 1, nil}
 		}
-		if !each(prompts) {
-			break
-		}
+		since = each(prompts)
 	}
 	return err
 }

@@ -68,10 +68,7 @@ func (t *tarball) list(ctx context.Context) error {
 		header, err := members.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			if in.ended {
-				t.noDelete = errors.New("the tar has no end marker, so members may be missing")
-			}
-			return in.finish()
+			return t.checkEnd(in)
 		case err != nil && len(t.listed) == 0 && (errors.Is(err, tar.ErrHeader) || t.decompress == nil && t.size < tarBlock):
 			return errors.New("it is not a folder, nor a tar, tar.gz, tar.zst or zip archive")
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath):
@@ -95,6 +92,20 @@ func (t *tarball) list(ctx context.Context) error {
 			t.remember(len(t.listed) - 1)
 		}
 	}
+}
+
+// checkEnd judges how the members ended.
+func (t *tarball) checkEnd(in *tarInput) error {
+	if in.ended && in.position%tarBlock != 0 {
+		return damaged(io.ErrUnexpectedEOF)
+	} else if in.ended {
+		t.doubt = errors.New("the tar has no end marker, so members may be missing")
+	}
+	more, err := in.finish()
+	if more {
+		t.doubt = errors.New("the tar has data after its end marker, which is not read")
+	}
+	return err
 }
 
 func (t *tarball) describe(h *tar.Header, m *tarMember) error {

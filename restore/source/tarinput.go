@@ -2,6 +2,7 @@ package source
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -129,17 +130,21 @@ func (in *tarInput) Seek(offset int64, _ int) (int64, error) {
 	return in.position, nil
 }
 
-// finish reads on past the end marker, to where the checksum of compressed data is.
-func (in *tarInput) finish() error {
+// finish reads on past the end marker, to where the checksum of compressed data is. It
+// stops at anything but padding, and reports that.
+func (in *tarInput) finish() (more bool, err error) {
 	const longestPadding = 1 << 30
-	if in.file != nil {
-		return nil
+	block := make([]byte, 64<<10)
+	for end := in.position + longestPadding; err == nil && !more; {
+		var n int
+		n, err = in.Read(block)
+		more = len(bytes.TrimLeft(block[:n], "\x00")) > 0 || in.position > end
 	}
 	// Like tar, accept padding after the compressed data.
-	if _, err := io.CopyN(io.Discard, in, longestPadding); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, gzip.ErrHeader) {
-		return damaged(err)
+	if err == nil || errors.Is(err, io.EOF) || errors.Is(err, gzip.ErrHeader) {
+		return more, nil
 	}
-	return nil
+	return more, damaged(err)
 }
 
 func (in *tarInput) Close() {

@@ -198,13 +198,13 @@ func (c *checker) exempt() {
 	used := make([]bool, len(c.Exempt))
 	patterns := make([]*ignore.Patterns, len(c.Exempt))
 	for i, e := range c.Exempt {
-		patterns[i] = ignore.New([]string{e.Pattern})
+		patterns[i] = ignore.New([]string{strings.TrimPrefix(e.Pattern, "!")})
 	}
 	c.Findings = slices.DeleteFunc(c.Findings, func(f Finding) (exempt bool) {
 		for i, e := range c.Exempt {
 			// Asked as a folder too, since "vendor/" is a natural way to name a linked one.
 			if (len(e.Rules) == 0 || slices.Contains(e.Rules, f.Rule)) && patterns[i].Covers(f.Path, true) {
-				used[i], exempt = true, true
+				used[i], exempt = true, !strings.HasPrefix(e.Pattern, "!")
 			}
 		}
 		return exempt

@@ -99,7 +99,8 @@ func (f Finding) Message() string {
 
 // Exemption lets some paths break some rules.
 type Exemption struct {
-	// Pattern is in gitignore syntax, relative to the root.
+	// Pattern is in gitignore syntax, relative to the root. With "!" it takes back
+	// what earlier ones exempt.
 	Pattern string
 	// Rules is empty for all rules.
 	Rules []Rule

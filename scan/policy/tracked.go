@@ -33,7 +33,7 @@ type holding uint8
 
 const (
 	untracked holding = iota
-	// opaque is a submodule, a folder outside a sparse checkout, or something in one.
+	// opaque is a submodule, or something in one.
 	opaque
 	sparseFile
 	sparseFolder
@@ -50,7 +50,7 @@ func (t *tracked) find(path string) holding {
 		return present
 	}
 	for dir := path; dir != ""; dir, _ = platform.POSIX.Split(dir) {
-		if e := t.index.Find(dir); e != nil && e.Mode() == git.Submodule || t.index.Find(dir+"/") != nil {
+		if e := t.index.Find(dir); e != nil && e.Mode() == git.Submodule {
 			return opaque
 		}
 	}
@@ -79,10 +79,10 @@ func (t *tracked) names(folder string) (names []string) {
 func loadTracked(ctx context.Context, root *platform.Root) (*tracked, error) {
 	t := &tracked{index: new(git.Index), standIns: map[string]standIn{}}
 	repo := git.Find(root.Path)
-	if repo == nil {
-		return t, nil
+	if err := git.Orphaned(root.Path); repo == nil || err != nil {
+		return t, err
 	}
-	index, err := repo.Index()
+	index, err := repo.FullIndex(ctx)
 	if err != nil {
 		return t, err
 	}
@@ -136,6 +136,8 @@ func (t *tracked) suspects(ctx context.Context, root *platform.Root, repo *git.R
 	// Without git, or before the first commit, nothing has been staged over a symlink.
 	if _, commit := repo.Head(ctx); commit == "" {
 		return suspects, nil
+	} else if t.index.Written == 0 {
+		return suspects, errors.New("git's index is missing, although there are commits")
 	} else if _, err := exec.LookPath("git"); err != nil {
 		return suspects, nil //nolint:nilerr // see above
 	}

@@ -70,7 +70,7 @@ func (v *view) Look(dir, name string) (scan.Sight, error) {
 }
 
 // notCheckedOut reports whether a name that is missing from folder may well be in
-// the submodule, or the sparse folder, that it belongs to.
+// the submodule that it belongs to.
 func (v *view) notCheckedOut(folder string) bool {
 	for ; v.tracked.find(folder) == opaque; folder, _ = platform.POSIX.Split(folder) {
 		if len(v.list(folder).exact) > 0 {

@@ -87,6 +87,11 @@ func TestScenes(t *testing.T) {
 		{"never through to the source", "l=1 x=2", "l->../backup/x", only(restore.Options{Links: restore.ThroughLinks}, "l"), "l unsafe-path", "same"},
 		{"never in place in .git", "h=evil", ".git/object=ours h=>.git/object", only(restore.Options{Links: restore.ThroughLinks}, "h"), "h unsafe-path", "same"},
 		{"two paths to one file", "a=1 b=2", "f=x a->f b->f", only(restore.Options{Links: restore.ThroughLinks}, "a", "b"), "a name-collision, b name-collision", "same"},
+		{"never through to a file that matches", "a=1 f=2", "f=2 a->f", only(restore.Options{Links: restore.ThroughLinks}, "a", "f"), "a name-collision", "same"},
+		{"never in place under a name that matches", "a=1 f=2", "f=2 a=>f", only(restore.Options{Links: restore.ThroughLinks}, "a", "f"), "a name-collision", "same"},
+		{"restored rules protect", ".gitignore=.env k=", "k= .env=secret new=", deleting, "create .gitignore, delete new", ".gitignore=.env k= .env=secret"},
+		{"a repository that the source shows no sign of", "lib/a=1", "lib/a=x lib/.git/HEAD= lib/work=", deleting, "update lib/a", "lib/a=1 lib/.git/HEAD= lib/work="},
+		{"a name like a temporary one", ".linkscan-notes.tmp=1", ".linkscan-notes.tmp=x", deleting, "update .linkscan-notes.tmp", ""},
 	} {
 		t.Run(s.name, func(t *testing.T) { EachSystem(t, s.play) })
 	}

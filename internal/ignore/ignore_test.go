@@ -75,6 +75,10 @@ func TestRulesAsEditorsSaveThem(t *testing.T) {
 	}
 }
 
+func TestAnEscapedSlashStartsAName(t *testing.T) {
+	Equal(t, "matched", ignore.New([]string{`a\/**`}).Match("a/b/c", false), true)
+}
+
 func TestARootInARepository(t *testing.T) {
 	tree := New(t).Put(".gitignore=*.o\n/scratch\n", "sub/kept.o=", "scratch/f=")
 	tree.Git("init -q", "add -f sub/kept.o")

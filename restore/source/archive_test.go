@@ -129,6 +129,17 @@ func TestUnsafeMembersAreNamed(t *testing.T) {
 	}
 }
 
+func TestAnAbsoluteMemberProtectsItsCounterpart(t *testing.T) {
+	top := New(t)
+	top.Write("archive", tarOf("a=1", "/etc/b=2"))
+	src := Must(openArchive(top, "archive", source.ArchiveOptions{}))
+	Equal(t, "outcome", Outcome(Restore(top.Sub("tree", "a=x", "etc/b=x", "new="), src, restore.Options{Delete: true}, nil)), "update a, delete new, /etc/b unsafe-path")
+}
+
+func TestALinkTargetThatNoFilesystemHolds(t *testing.T) {
+	Equal(t, "outcome", extract(New(t), tarOf("a=1", "l->"+strings.Repeat("x/", 3000)), source.ArchiveOptions{}), "create a, l unsafe-path")
+}
+
 func TestStripComponents(t *testing.T) {
 	data := tarOf("top/", "top/a=1", "top/d/b=>top/a", "loose=1", "../x/y=1")
 	Equal(t, "outcome", extract(New(t), data, source.ArchiveOptions{StripComponents: 1}), "create a, create d/b, ../x/y unsafe-path")
@@ -148,7 +159,7 @@ func TestBadArchivesAreRefusedWithTheCause(t *testing.T) {
 	packed, zipped := gzipped(whole), zipOf(0, "a", "b")
 	for _, c := range [][2]string{
 		{"", "empty"}, {"words", "not a folder, nor a tar"}, {strings.Repeat("words", 200), "not a folder, nor a tar"}, {gzipped(strings.Repeat("words", 200)), "nor a tar"},
-		{whole[:3000], "truncated"}, {whole[:1100], "truncated"}, {flip(whole, 1030), "corrupt"}, {packed[:len(packed)-4], "truncated"}, {flip(packed, len(packed)-6), "corrupt"},
+		{whole[:3000], "truncated"}, {whole[:1100], "truncated"}, {whole[:600], "truncated"}, {flip(whole, 1030), "corrupt"}, {packed[:len(packed)-4], "truncated"}, {flip(packed, len(packed)-6), "corrupt"},
 		{zipped[:len(zipped)-10], "truncated"}, {flip(zipped, strings.Index(zipped, "content")), "corrupt"}, {zipOf(1, "a"), "encrypted"}, {"\xfd7zXZ\x00", "xz"},
 	} {
 		top.Write("archive", c[0])
@@ -162,9 +173,9 @@ func TestBadArchivesAreRefusedWithTheCause(t *testing.T) {
 	Equal(t, "limits", []bool{errors.Is(members, source.ErrTooManyMembers), errors.Is(size, source.ErrTooLarge)}, []bool{true, true})
 }
 
-func TestATarWithoutItsEndDeletesNothing(t *testing.T) {
-	cut := tarOf("a=1")[:1024]
-	for _, data := range []string{cut, gzipped(cut)} {
+func TestATarWithADoubtfulEndDeletesNothing(t *testing.T) {
+	cut, joined := tarOf("a=1")[:1024], tarOf("a=1")+tarOf("b=2")
+	for _, data := range []string{cut, gzipped(cut), joined, gzipped(joined)} {
 		top := New(t)
 		top.Write("archive", data)
 		_, err := restore.NewPlan(t.Context(), top.Sub("tree", "a=2").Root, Must(openArchive(top, "archive", source.ArchiveOptions{})), restore.Options{Delete: true})

@@ -60,7 +60,8 @@ func TestOneCommitGetsOneVerdict(t *testing.T) {
 	Equal(t, "the origin", check(origin, policy.Options{}), verdict)
 	origin.Git("worktree add -q ../linked")
 	top.Git("clone -q origin plain", "clone -q --sparse origin sparse", "-C sparse sparse-checkout set src", "clone -q -c core.symlinks=false origin flat")
-	for _, checkout := range []string{"plain", "linked", "sparse"} {
+	top.Git("clone -q --sparse origin cone", "-C cone sparse-checkout set --sparse-index src")
+	for _, checkout := range []string{"plain", "linked", "sparse", "cone"} {
 		Equal(t, checkout, check(top.Sub(checkout), policy.Options{}), verdict)
 	}
 	flat := check(top.Sub("flat"), policy.Options{})
@@ -78,6 +79,8 @@ func TestASymlinkStagedAsText(t *testing.T) {
 	Equal(t, "findings", check(repo, policy.Options{}), "destroyed flattened")
 	repo.Write(".git/index", "damaged")
 	Equal(t, "a damaged index", check(repo, policy.Options{}), ". error")
+	Equal(t, "a missing index", check(repo.Put(".git/index!"), policy.Options{}), ". error")
+	Equal(t, "a worktree without its repository", check(repo.Put(".git!", ".git=gitdir: ../gone"), policy.Options{}), ". error")
 }
 
 func TestPathsDoNotWalkTheTree(t *testing.T) {

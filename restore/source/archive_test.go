@@ -140,6 +140,15 @@ func TestALinkTargetThatNoFilesystemHolds(t *testing.T) {
 	Equal(t, "outcome", extract(New(t), tarOf("a=1", "l->"+strings.Repeat("x/", 3000)), source.ArchiveOptions{}), "create a, l unsafe-path")
 }
 
+func TestPlanningDoesNotExpandATarAgain(t *testing.T) {
+	top := New(t)
+	top.Write("archive", gzipped(tarOf("./.gitignore=.env", "a=1")))
+	src := Must(openArchive(top, "archive", source.ArchiveOptions{}))
+	Check(os.Truncate(top.Abs("archive"), 0))
+	plan := Must(restore.NewPlan(t.Context(), top.Sub("tree", "a=2", ".env=secret", "new=").Root, src, restore.Options{Delete: true}))
+	Equal(t, "the audit", Outcome(plan.Report()), "create .gitignore, update a, delete new")
+}
+
 func TestStripComponents(t *testing.T) {
 	data := tarOf("top/", "top/a=1", "top/d/b=>top/a", "loose=1", "../x/y=1")
 	Equal(t, "outcome", extract(New(t), data, source.ArchiveOptions{StripComponents: 1}), "create a, create d/b, ../x/y unsafe-path")

@@ -2,19 +2,23 @@ package source
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"os"
+	"path"
 	"strings"
 
+	"github.com/linkscan/linkscan/internal/ignore"
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore"
 )
 
-const tarBlock = 512
+const tarBlock, roomForRules = 512, 32 << 20
 
 // A tarball is read twice: once for its members, and once for the wanted content.
 // A plain one without sparse members is the second time read at offsets, in parallel.
@@ -25,6 +29,10 @@ type tarball struct {
 	// that has its content.
 	listed []*tarMember
 	byName map[string]int
+	// rules holds ignore files by number, as far as there is room. A plan that deletes
+	// needs them, and would otherwise expand the archive once more.
+	rules map[uint64][]byte
+	room  int64
 }
 
 type tarMember struct {
@@ -34,7 +42,7 @@ type tarMember struct {
 }
 
 func (a *archive) readTar(ctx context.Context, decompress decompressor) (Closer, error) {
-	t := &tarball{archive: a, decompress: decompress}
+	t := &tarball{archive: a, decompress: decompress, rules: map[uint64][]byte{}, room: roomForRules}
 	if err := t.list(ctx); err != nil {
 		return nil, err
 	}
@@ -82,16 +90,27 @@ func (t *tarball) list(ctx context.Context) error {
 			return err
 		}
 		if t.decompress != nil && m.item.Kind == platform.Regular && header.Typeflag != tar.TypeLink {
-			sum.Reset()
-			if _, err := io.CopyBuffer(sum, struct{ io.Reader }{members}, block); err != nil {
+			if err := t.digest(sum, m, members, block); err != nil {
 				return damaged(err)
 			}
-			sum.Sum(m.item.Digest[:0])
 		}
 		if t.listed = append(t.listed, m); t.byName != nil {
 			t.remember(len(t.listed) - 1)
 		}
 	}
+}
+
+// digest reads a member's content for its digest, and keeps that of an ignore file.
+func (t *tarball) digest(sum hash.Hash, m *tarMember, content io.Reader, block []byte) (err error) {
+	sum.Reset()
+	if path.Base(m.name) == ignore.RulesFile && m.item.Size <= t.room {
+		t.room -= m.item.Size
+		t.rules[m.item.Ref], err = io.ReadAll(io.TeeReader(content, sum))
+	} else {
+		_, err = io.CopyBuffer(sum, struct{ io.Reader }{content}, block)
+	}
+	sum.Sum(m.item.Digest[:0])
+	return err
 }
 
 // checkEnd judges how the members ended.
@@ -176,7 +195,14 @@ func (t *tarball) remember(i int) {
 func (t *tarball) Stream(ctx context.Context, want []restore.Entry, each func(int, io.Reader, error)) error {
 	wanted := make(map[uint64][]int, len(want))
 	for i, e := range want {
-		wanted[e.Ref] = append(wanted[e.Ref], i)
+		if rules, kept := t.rules[e.Ref]; kept {
+			each(i, bytes.NewReader(rules), nil)
+		} else {
+			wanted[e.Ref] = append(wanted[e.Ref], i)
+		}
+	}
+	if len(wanted) == 0 {
+		return nil
 	}
 	in, err := openTarInput(ctx, t.file, t.size, t.decompress)
 	if err != nil {

@@ -152,7 +152,7 @@ func (b *bench) shapes() {
 		fmt.Println()
 	}
 	dir := b.folder("large")
-	b.sh(dir, fmt.Sprintf("head -c %d /dev/urandom > file; sync; sleep 0.1", b.scaled(5_000_000_000)))
+	b.sh(dir, fmt.Sprintf("head -c %dMB /dev/urandom > file; sync; sleep 0.1", b.scaled(5000)))
 	b.race("one large file: save", dir, 1, runner{command: "linkscan save --max-file-size 1T"})
 	b.race("one large file: restore", dir, 1, runner{command: "linkscan restore latest", before: "rm file"})
 	b.sh(b.work, "rm -rf large store")

@@ -35,6 +35,8 @@ func (d *unixDir) ExpectWaiting() {
 }
 
 // call makes a system call whose second and last arguments may be pointers.
+//
+//nolint:unparam // n is for the tuned lister, which the portable build leaves out
 func (p *pace) call(number uintptr, fd int, second unsafe.Pointer, third, fourth uintptr, last unsafe.Pointer) (n uintptr, errno syscall.Errno) {
 	if p.quick() {
 		n, _, errno = syscall.RawSyscall6(number, uintptr(fd), uintptr(second), third, fourth, uintptr(last), 0)

@@ -22,7 +22,7 @@ func newScreen(tree *Tree) screen {
 	dir := Must(os.MkdirTemp("/tmp", "tmux")) //nolint:usetesting // a socket's path must be short
 	s := screen{tree, dir + "/socket"}
 	tree.T.Cleanup(func() { Check(os.RemoveAll(dir)) })
-	s.tmux("new-session", "-d", "-x", "110", "-y", "30", "sh")
+	s.tmux("new-session", "-d", "-x", "110", "-y", "30", "sh", "-i") // two words need no login shell
 	return s
 }
 

@@ -6,6 +6,7 @@ package memfs
 
 import (
 	"io/fs"
+	"os"
 	"strings"
 	"sync"
 
@@ -105,7 +106,7 @@ func (f *FS) find(path string) (*node, string) {
 }
 
 func (f *FS) newNode(kind platform.Kind, perm platform.Perm) *node {
-	n := &node{Info: platform.Info{Kind: kind}}
+	n := &node{Info: platform.Info{Kind: kind, Owner: platform.Owner{User: uint32(max(0, os.Geteuid()))}}}
 	f.touch(n)
 	if n.ID = f.ID(f.clock); kind == platform.Directory {
 		n.children = map[string]child{}

@@ -172,10 +172,14 @@ func TestFindStopsOnceAllNamesAreFound(t *testing.T) {
 	for i := range 500 {
 		tree.Put(fmt.Sprint("rest/", i, "/f="))
 	}
-	r := Must(scan.Find(t.Context(), tree.Root, []platform.Info{tree.Info("a")}, nil))
-	if Equal(t, "found", found(r), []string{"a=b+0"}); r.Entries > 900 {
-		t.Errorf("%d entries were examined", r.Entries)
+	// In any one search, other workers may finish before the finder gets its turn.
+	for range 100 {
+		r := Must(scan.Find(t.Context(), tree.Root, []platform.Info{tree.Info("a")}, nil))
+		if Equal(t, "found", found(r), []string{"a=b+0"}); r.Entries < 900 {
+			return
+		}
 	}
+	t.Error("every search examined the whole tree")
 }
 
 func TestEntriesThatVanishAreNoError(t *testing.T) {

@@ -129,7 +129,7 @@ func (a *app) editHooks(install, user bool) error {
 	if err != nil {
 		return fmt.Errorf("%s was left as it is: %w", name, platform.Cause(err))
 	}
-	changed := !bytes.Equal(before, after) || (before == nil) != (after == nil)
+	changed := !sameContent(before, after)
 	actual, _ := filepath.EvalSymlinks(name) // a file that is gone has no target to mention
 	if actual = filepath.ToSlash(actual); a.json {
 		return a.writeJSON(func(j *report.JSON) {
@@ -153,6 +153,9 @@ func (a *app) editHooks(install, user bool) error {
 	return nil
 }
 
+// sameContent tells an empty file from a missing one, which is nil.
+func sameContent(a, b []byte) bool { return bytes.Equal(a, b) && (a == nil) == (b == nil) }
+
 // changeHooks edits the file, and returns its new content: nil if there is no file.
 func (a *app) changeHooks(file settingsFile, before []byte, hook claude.Hook, install bool) (after []byte, err error) {
 	name := file.root.Abs(file.path)
@@ -171,7 +174,7 @@ func (a *app) changeHooks(file settingsFile, before []byte, hook claude.Hook, in
 	case before != nil:
 		after, err = claude.Uninstall(before, hook)
 	}
-	if err != nil || bytes.Equal(before, after) && (before == nil) == (after == nil) {
+	if err != nil || sameContent(before, after) {
 		return after, err
 	}
 	if !install {

@@ -52,8 +52,7 @@ type point struct {
 
 func (a *app) list(claude bool, session string, limit int) error {
 	var points []point
-	find := map[bool]func() (*platform.Root, error){true: a.projectRoot, false: a.checkpointRoot}[claude]
-	root, err := find()
+	root, err := a.findRoot(!claude)
 	if err != nil {
 		return err
 	}

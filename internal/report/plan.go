@@ -39,8 +39,9 @@ func PlanJSON(j *JSON, r *Plan) {
 		j.Text("action", string(c.Action))
 	})
 	List(j, "skipped", r.Skipped, func(s *restore.Skip) {
-		if skipJSON(j, s); len(r.Hints(s)) > 0 {
-			j.Text("hint", r.Hints(s)[0].Command)
+		skipJSON(j, s)
+		if hints := r.Hints(s); len(hints) > 0 {
+			j.Text("hint", hints[0].Command)
 		}
 	})
 	List(j, "failed", r.Failed, func(f *restore.Failure) { j.Failure(f.Path, f.Err) })

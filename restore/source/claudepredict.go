@@ -84,11 +84,13 @@ func (p *predictor) nameOthers(ctx context.Context, skipped []Predicted) error {
 	if err != nil {
 		return err
 	}
+	names := map[platform.FileID][]string{}
 	for _, g := range found.Groups {
-		for i := range skipped {
-			if s := &skipped[i]; p.shared[s.Path].ID == g.ID {
-				s.Names = restore.OtherNames(g.Paths, s.Real)
-			}
+		names[g.ID] = g.Paths
+	}
+	for i, s := range skipped {
+		if all, known := names[p.shared[s.Path].ID]; known {
+			skipped[i].Names = restore.OtherNames(all, s.Real)
 		}
 	}
 	return nil

@@ -193,3 +193,13 @@ func TestWhatIsNotUnderstoodIsAnError(t *testing.T) {
 		`{"type":"user","uuid":"n","message":{"content":"<task-notification>done"}}`, `{"type":"file-history-delta","messa`)
 	Equal(t, "what is passed over", describe(&Must(openClaude(top, "", source.ClaudeOptions{})).Source), "f=old")
 }
+
+func TestAnUnreadableFileIsNoSignOfARewind(t *testing.T) {
+	if !AsUser(t) {
+		return
+	}
+	top := New(t).Put("config/file-history/session/b=made", "project/f=made", "project/f:000")
+	conversation(top, prompt("p1", top.Abs("project"), absent("f")), prompt("p2", top.Abs("project"), entry("f", "b", "")))
+	_, err := openClaude(top, "", source.ClaudeOptions{})
+	Equal(t, "the error", err, nil)
+}

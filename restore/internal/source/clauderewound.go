@@ -1,10 +1,8 @@
 package source
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -69,7 +67,8 @@ type rewindFinder struct {
 
 // A trackedFile is a file on disk.
 type trackedFile struct {
-	// skipped says that the client would leave it alone.
+	// skipped says that the client would leave it alone, or that it cannot be read.
+	// Either way it tells nothing about a rewind.
 	skipped bool
 	// digest is zero if the file is absent. modified is then its folder's time.
 	digest   tree.Digest
@@ -80,31 +79,30 @@ func (r *rewindFinder) file(b *claude.Backup) *trackedFile {
 	if f := r.files[b.Key]; f != nil {
 		return f
 	}
+	f := r.read(b)
+	r.files[b.Key] = f
+	return f
+}
+
+func (r *rewindFinder) read(b *claude.Backup) *trackedFile {
 	// It is judged as if it were to be deleted, so that only what is on disk counts.
 	skip, _ := r.judge(&claude.Backup{Key: b.Key, RealParent: b.RealParent})
-	f := &trackedFile{skipped: skip.Reason != "" && skip.Reason != report.Kept}
-	r.files[b.Key] = f
-	if f.skipped {
-		return f
+	if skip.Reason != "" && skip.Reason != report.Kept {
+		return &trackedFile{skipped: true}
 	}
 	dir, name := r.root.Syntax.Split(r.here(b.Key))
 	dir = r.follow(dir).actual
 	content, info, err := r.cursor.Open(platform.Join(dir, name))
-	if err != nil {
-		info, _ = r.lstat(dir) // a folder that is gone has no time
-	} else {
-		f.digest = digestOf(content)
+	if platform.Gone(err) {
+		folder, _ := r.lstat(dir) // a folder that is gone has no time
+		return &trackedFile{modified: folder.Mtime}
 	}
-	f.modified = info.Mtime
-	return f
-}
-
-// digestOf reads and closes content. What cannot be read equals nothing.
-func digestOf(content io.ReadCloser) tree.Digest {
+	if err != nil {
+		return &trackedFile{skipped: true}
+	}
 	defer content.Close()
-	hash := sha256.New()
-	_, _ = io.Copy(hash, content)
-	return tree.Digest(hash.Sum(nil))
+	digest, err := tree.DigestOf(content, nil)
+	return &trackedFile{skipped: err != nil, digest: digest, modified: info.Mtime}
 }
 
 // saved returns the digest of a backup, which is zero for an absence. ok is false if it is lost.
@@ -112,17 +110,25 @@ func (r *rewindFinder) saved(b *claude.Backup) (digest tree.Digest, ok bool) {
 	if b.File == "" {
 		return digest, !b.Failed
 	}
-	digest, isKnown := r.digests[b.File]
-	if isKnown {
-		return digest, digest.Known()
+	digest, isCached := r.digests[b.File]
+	if !isCached {
+		digest, _ = r.readBackup(b.File) // what cannot be read has no digest
+		r.digests[b.File] = digest
 	}
-	if folder, err := r.backups.folder(r.backupFolder); err == nil {
-		if content, _, err := folder.Open(b.File); err == nil {
-			digest = digestOf(content)
-		}
-	}
-	r.digests[b.File] = digest
 	return digest, digest.Known()
+}
+
+func (r *rewindFinder) readBackup(name string) (tree.Digest, error) {
+	folder, err := r.backups.folder(r.backupFolder)
+	if err != nil {
+		return tree.Digest{}, err
+	}
+	content, _, err := folder.Open(name)
+	if err != nil {
+		return tree.Digest{}, err
+	}
+	defer content.Close()
+	return tree.DigestOf(content, nil)
 }
 
 // differs reports whether a rewind to a backup would change its file.

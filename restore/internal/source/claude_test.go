@@ -203,3 +203,27 @@ func TestAnUnreadableFileIsNoSignOfARewind(t *testing.T) {
 	_, err := openClaude(top, "", source.ClaudeOptions{})
 	Equal(t, "the error", err, nil)
 }
+
+func TestAnUnreadableConversationMayHoldTheLastPrompt(t *testing.T) {
+	top := New(t).Put("config/file-history/session/b=old")
+	conversation(top, prompt("p1", top.Abs("project"), entry("f", "b", "")))
+	const utf16 = "\xff\xfe{\x00"
+	top.Write("config/projects/another/session2.jsonl", utf16)
+	_, err := openClaude(top, "", source.ClaudeOptions{})
+	Equal(t, "another project's", err, nil)
+
+	top.Write("config/projects/p/session3.jsonl", utf16)
+	_, err = openClaude(top, "", source.ClaudeOptions{})
+	Equal(t, "this project's is named", strings.Contains(fmt.Sprint(err), "session3.jsonl"), true)
+	_, err = openClaude(top, "p1", source.ClaudeOptions{})
+	Equal(t, "with an id", err, nil)
+}
+
+func TestAConversationBelowTheRootIsPointedTo(t *testing.T) {
+	top := New(t).Put("project/sub/")
+	conversation(top, prompt("p1", top.Abs("project/sub"), absent("f")))
+	_, err := openClaude(top, "", source.ClaudeOptions{})
+	if !errors.Is(err, source.ErrNoConversation) || !strings.Contains(err.Error(), top.Abs("project/sub")) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/linkscan/linkscan/internal/claude"
-	"github.com/linkscan/linkscan/internal/git"
 	"github.com/linkscan/linkscan/platform"
 )
 
@@ -40,23 +38,6 @@ type Prompt struct {
 	// forks holds the same prompt in the conversations that share it.
 	forks []*Prompt
 }
-
-// A conversation is a transcript as it applies to one tree.
-type conversation struct {
-	transcript *claude.Transcript
-	history    claude.History
-	root       *platform.Root
-	config     string
-	// backupFolder holds the content of the backups.
-	backupFolder string
-	// syntax is that of the system that the client ran on, and recorded where it was
-	// started. start is that folder here.
-	syntax          platform.Syntax
-	recorded, start string
-}
-
-// ErrNoConversation says that Claude Code has not been used in a tree.
-var ErrNoConversation = errors.New("there is no Claude Code conversation")
 
 // ClaudePrompts lists the prompts that a tree can be restored to, newest first and
 // across conversations. Beside those that it could read, it may return an error.
@@ -144,7 +125,7 @@ func eachConversation(ctx context.Context, root *platform.Root, o ClaudeOptions,
 			return err
 		}
 	}
-	sessions, err := ownSessions(ctx, root, o)
+	sessions, err := chooseSessions(ctx, root, o)
 	if err != nil {
 		return err
 	}
@@ -153,113 +134,37 @@ func eachConversation(ctx context.Context, root *platform.Root, o ClaudeOptions,
 		if s.Modified.Before(since) {
 			break
 		}
-		t, failed := s.Read(ctx)
+		c, failed := readConversation(ctx, root, o.Config, &s)
 		if failed != nil {
 			err = errors.Join(err, failed)
 			continue
 		}
-		c := &conversation{transcript: t, history: t.History(), root: root, config: o.Config, backupFolder: s.Backups(o.Config), start: root.Path}
-		c.syntax, c.recorded = startOf(t.Dir)
-		if inTree(root, c.recorded) {
-			c.start = respell(root, c.recorded)
-		}
-		places := make(map[string]int, len(c.history))
-		for i, snapshot := range c.history {
-			places[snapshot.Prompt] = i + 1
-		}
-		prompts := make([]*Prompt, len(t.Prompts))
-		for i, p := range t.Prompts {
-			prompts[i] = &Prompt{UUID: p.UUID, Session: s.ID, Time: p.Time, Text: p.Text, Client: t.Version, conversation: c, place: places[p.UUID] - 1}
-		}
-		since = each(prompts)
+		since = each(c.prompts(s.ID))
 	}
 	return err
 }
 
-func ownSessions(ctx context.Context, root *platform.Root, o ClaudeOptions) (own []claude.Session, err error) {
-	all, err := claude.Sessions(ctx, o.Config)
-	if err != nil {
-		return nil, err
+// prompts returns a conversation's prompts, oldest first.
+func (c *conversation) prompts(session string) []*Prompt {
+	places := make(map[string]int, len(c.history))
+	for i, snapshot := range c.history {
+		places[snapshot.Prompt] = i
 	}
-	var above string
-	var unread error
-	ours := map[string]bool{}
-	for _, s := range all {
-		_, dir := startOf(s.Dir)
-		if _, judged := ours[dir]; !judged {
-			ours[dir] = inTree(root, dir)
+	prompts := make([]*Prompt, len(c.transcript.Prompts))
+	for i, p := range c.transcript.Prompts {
+		place, hasSnapshot := places[p.UUID]
+		if !hasSnapshot {
+			place = -1
 		}
-		isWanted := ours[dir]
-		if o.Session != "" {
-			isWanted = strings.HasPrefix(s.ID, o.Session)
-		}
-		_, holdsRoot := platform.Below(dir, root.Path)
-		switch {
-		case isWanted:
-			own = append(own, s)
-		case holdsRoot && len(dir) > len(above):
-			above = dir
-		case s.Err != nil && unread == nil:
-			unread = fmt.Errorf("%s cannot be read: %w", s.Path, platform.Cause(s.Err))
+		prompts[i] = &Prompt{
+			UUID:         p.UUID,
+			Session:      session,
+			Time:         p.Time,
+			Text:         p.Text,
+			Client:       c.transcript.Version,
+			conversation: c,
+			place:        place,
 		}
 	}
-	switch {
-	case o.Session != "" && len(own) == 0:
-		return nil, fmt.Errorf("no conversation in %s has an id that starts with %q", o.Config, o.Session)
-	case o.Session != "" && len(own) > 1 && own[0].ID != own[1].ID:
-		return nil, fmt.Errorf("%s starts more than one conversation's id: %s and %s", o.Session, own[0].ID, own[1].ID)
-	case len(own) == 0 && above != "":
-		return nil, fmt.Errorf("%w for %s; there is for %s, so run linkscan there", ErrNoConversation, root.Path, above)
-	case len(own) == 0:
-		return nil, errors.Join(fmt.Errorf("%w for %s in %s", ErrNoConversation, root.Path, o.Config), unread)
-	}
-	return own, nil
-}
-
-// startOf reads a recorded working folder: the system that it was on, and its clean form.
-func startOf(dir string) (platform.Syntax, string) {
-	syntax := platform.POSIX
-	if dir != "" && dir[0] != '/' {
-		syntax = platform.Windows
-	}
-	return syntax, absolute(syntax, "", dir)
-}
-
-// absolute cleans a path of the client's, taking a relative one to be in dir.
-func absolute(syntax platform.Syntax, dir, text string) string {
-	volume, rest := syntax.ParseTarget(text)
-	if volume == "" {
-		volume = syntax.Volume(dir)
-		rest = dir[len(volume):] + "/" + rest
-	}
-	return volume + path.Clean("/" + rest)[1:]
-}
-
-// respell gives the root in an absolute path its own letter case, where the
-// system ignores case.
-func respell(root *platform.Root, abs string) string {
-	if n := len(root.Path); root.Syntax == platform.Windows && len(abs) >= n && strings.EqualFold(abs[:n], root.Path) {
-		return root.Path + abs[n:]
-	}
-	return abs
-}
-
-// inTree reports whether a folder is the root, or is in it and in no other work tree.
-func inTree(root *platform.Root, dir string) bool {
-	dir = respell(root, dir)
-	rest, inside := root.Rel(dir)
-	if !inside || rest == "" {
-		return inside
-	}
-	repo, own := git.Find(dir), git.Find(root.Path)
-	return repo != nil && own != nil && repo.WorkTree == own.WorkTree
-}
-
-// here returns the absolute path on this machine of a key or folder in the transcript.
-func (c *conversation) here(text string) string {
-	abs := absolute(c.syntax, c.recorded, text)
-	if rest, inside := platform.Below(c.recorded, abs); inside {
-		return platform.Join(c.start, rest)
-	}
-	return respell(c.root, abs)
+	return prompts
 }

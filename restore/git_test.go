@@ -172,3 +172,16 @@ func TestAMissingObjectIsANamedSkip(t *testing.T) {
 	_, err := NewProject(repo).Plan("git:HEAD", restore.Options{})
 	expectError(t, err, "git is not installed")
 }
+
+func TestARevisionsRulesAboveTheRootCount(t *testing.T) {
+	repo := New(t).Put(".gitignore=/sub/*.log\n", "sub/f=1").Commit().Put(".gitignore!", "sub/x.log=1", "sub/new=1")
+	Equal(t, "outcome", restoreGit(repo.Sub("sub"), "HEAD", restore.Options{Delete: true}), "delete new")
+}
+
+func TestARealSymlinkMatchesWhereGitWouldWriteText(t *testing.T) {
+	repo := New(t).Put("d/f=1", "d/link->f").Commit()
+	repo.Git("config core.symlinks false")
+	Equal(t, "git's status", repo.Git("status --short"), "")
+	Equal(t, "at the top", restoreGit(repo, "HEAD", restore.Options{}), "nothing")
+	Equal(t, "in a subfolder", restoreGit(repo.Sub("d"), "HEAD", restore.Options{}), "nothing")
+}

@@ -35,25 +35,30 @@ type revision struct {
 	targets map[string]string
 	// hasModes and hasSymlinks are core.fileMode and core.symlinks.
 	hasModes, hasSymlinks bool
+	// symlinksOnDisk holds the places of the symlinks that are real ones although hasSymlinks is
+	// false. Git takes those for unchanged.
+	symlinksOnDisk map[int]bool
 
-	checkout checkout
+	checkout *checkout
 }
 
 // OpenGit opens a revision of the repository around root, as "git checkout" would write it.
 // It needs git, and leaves the index, HEAD and the references alone.
 func OpenGit(ctx context.Context, root *platform.Root, name string) (*Source, error) {
-	r := &revision{root: root, repo: git.Find(root.Path)}
+	r := &revision{root: root, repo: git.Find(root.Path), checkout: new(checkout)}
 	if r.repo == nil {
 		return nil, fmt.Errorf("%s is not in a git work tree", root.Path)
 	}
-	r.top, _ = platform.Below(r.repo.WorkTree, root.Path)
-	if r.top != "" {
-		r.top += "/"
+	top, _ := platform.Below(r.repo.WorkTree, root.Path)
+	if top != "" {
+		r.top = top + "/"
 	}
 	if err := r.load(ctx, name); err != nil {
 		return nil, fmt.Errorf("git:%s: %w", name, err)
 	}
-	return &Source{Tree: UnderOwnRules(r), Release: r.checkout.remove}, nil
+	whole := *r
+	whole.top = ""
+	return &Source{Tree: underRulesOf(&whole, r, top), Release: r.checkout.remove}, nil
 }
 
 func (r *revision) load(ctx context.Context, name string) error {
@@ -83,6 +88,9 @@ func (r *revision) load(ctx context.Context, name string) error {
 		r.listIndex()
 	} else if err := r.listTree(ctx, id); err != nil {
 		return err
+	}
+	if !r.hasSymlinks {
+		r.findSymlinksOnDisk()
 	}
 	var links []string
 	for i := range r.blobs {
@@ -126,13 +134,30 @@ func (r *revision) listTree(ctx context.Context, id string) error {
 	return nil
 }
 
+func (r *revision) findSymlinksOnDisk() {
+	cursor := platform.NewCursor(r.root)
+	defer cursor.Close()
+	r.symlinksOnDisk = map[int]bool{}
+	for i, blob := range r.blobs {
+		path, inRoot := strings.CutPrefix(blob.Path, r.top)
+		if blob.Mode != git.Symlink || !inRoot {
+			continue
+		}
+		info, err := cursor.Lstat(path)
+		r.symlinksOnDisk[i] = err == nil && info.Kind == platform.Symlink
+	}
+}
+
 // standsFor reports whether an entry of the index is that of path. A sparse index has one
 // entry for all that is in a folder outside the checkout.
 func standsFor(e *git.Entry, path string) bool {
 	return e.Path == path || e.Mode() == git.Tree && strings.HasPrefix(path, e.Path)
 }
 
-func (r *revision) isSymlink(i int) bool { return r.hasSymlinks && r.blobs[i].Mode == git.Symlink }
+func (r *revision) isSymlink(i int) bool {
+	return r.blobs[i].Mode == git.Symlink && (r.hasSymlinks || r.symlinksOnDisk[i])
+}
+
 func (r *revision) isSkipped(i int) bool { return r.leavesAlone(r.blobs[i].Path, r.entries[i]) }
 
 // leavesAlone reports whether git would keep its hands off a file. The file's entry in the

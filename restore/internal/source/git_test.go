@@ -73,3 +73,10 @@ func TestWithoutAnInodeInTheIndexOnlyTheLastWriteIsStamped(t *testing.T) {
 		Equal(t, "stamped", find(openHead(repo), "f").Stamps(new(repo.Info("f"))), !backdated)
 	}
 }
+
+func TestARelativeTemporaryFolder(t *testing.T) {
+	repo := New(t).Put("f=1", "sub/tmp/").Commit()
+	t.Chdir(repo.Abs("sub"))
+	t.Setenv("TMPDIR", "tmp")
+	Equal(t, "the revision", describe(openHead(repo)), "f=1")
+}

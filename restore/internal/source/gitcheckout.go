@@ -28,6 +28,17 @@ type checkout struct {
 	results map[uint64]error
 }
 
+func (c *checkout) create() error {
+	// Git runs in another folder, where a relative TMPDIR would mean another place.
+	parent, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return err
+	}
+	c.results = map[uint64]error{}
+	c.folder, err = os.MkdirTemp(parent, "linkscan-")
+	return err
+}
+
 func (c *checkout) remove() error {
 	if c.folder == "" {
 		return nil
@@ -44,7 +55,7 @@ func (r *revision) Fetch(ctx context.Context, files iter.Seq[*tree.Node]) error 
 			refs = append(refs, file.Ref)
 		}
 	}
-	c := &r.checkout
+	c := r.checkout
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	refs = slices.DeleteFunc(refs, func(ref uint64) bool {
@@ -55,12 +66,9 @@ func (r *revision) Fetch(ctx context.Context, files iter.Seq[*tree.Node]) error 
 		return nil
 	}
 	if c.folder == "" {
-		folder, err := os.MkdirTemp("", "linkscan-")
-		if err != nil {
+		if err := c.create(); err != nil {
 			return err
 		}
-		c.folder = folder
-		c.results = map[uint64]error{}
 	}
 	if len(c.results) == 0 {
 		refs = append(refs, r.ignoreFiles()...)
@@ -100,7 +108,7 @@ func (r *revision) checkOut(ctx context.Context, refs []uint64) error {
 			attributes = append(attributes, blob)
 		}
 	}
-	c := &r.checkout
+	c := r.checkout
 	err = r.repo.CheckOut(ctx, git.Checkout{
 		Tree:       r.id,
 		Files:      files,
@@ -124,7 +132,7 @@ var errNotFetched = errors.New("it has not been checked out")
 
 // checkedOut returns the path at which git wrote a file.
 func (r *revision) checkedOut(file *tree.Node) (string, error) {
-	c := &r.checkout
+	c := r.checkout
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	err, done := c.results[file.Ref]

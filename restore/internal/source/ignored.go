@@ -11,21 +11,28 @@ import (
 
 // UnderOwnRules returns a tree that does not cover what its own .gitignore files ignore.
 // Whoever made it may have left those paths out, and the disk may have lost the rules.
-func UnderOwnRules(t tree.Tree) tree.Tree {
-	u := &underOwnRules{Tree: t, folders: map[string]tree.Node{"": t.About().Root}}
+func UnderOwnRules(t tree.Tree) tree.Tree { return underRulesOf(t, t, "") }
+
+// underRulesOf is UnderOwnRules for a tree that is the folder top of a larger one, whose rules
+// above that folder count too.
+func underRulesOf(whole, part tree.Tree, top string) tree.Tree {
+	u := &underOwnRules{Tree: part, whole: whole, top: top, folders: map[string]tree.Node{"": whole.About().Root}}
 	u.rules = ignore.NewLookup(u.load)
 	return u
 }
 
 type underOwnRules struct {
 	tree.Tree
+	whole tree.Tree
+	top   string
+	// rules and folders go by paths in whole.
 	rules *ignore.Lookup
 	// folders holds the node of each folder whose parent has been loaded.
 	folders map[string]tree.Node
 }
 
 func (u *underOwnRules) Covers(path string, isDir bool) tree.Coverage {
-	ignored, err := u.rules.Ignored(path, isDir)
+	ignored, err := u.rules.Ignored(platform.Join(u.top, path), isDir)
 	switch {
 	case err != nil:
 		return tree.Coverage{Gap: tree.Unreadable}
@@ -44,7 +51,7 @@ func (u *underOwnRules) load(dir string, scope *ignore.Scope) (*ignore.Scope, er
 	if !held {
 		return scope, nil
 	}
-	reader := u.NewReader()
+	reader := u.whole.NewReader()
 	defer reader.Close()
 	nodes, err := reader.List(dir, &folder, nil)
 	if err != nil {
@@ -66,7 +73,7 @@ func (u *underOwnRules) load(dir string, scope *ignore.Scope) (*ignore.Scope, er
 	if !file.IsFile() {
 		return scope, nil
 	}
-	if err := u.Fetch(context.Background(), slices.Values([]*tree.Node{file})); err != nil {
+	if err := u.whole.Fetch(context.Background(), slices.Values([]*tree.Node{file})); err != nil {
 		return nil, err
 	}
 	content, err := reader.Open(platform.Join(dir, file.Name), file)

@@ -14,13 +14,14 @@ import (
 
 // Find opens the project that dir lies in: the enclosing git work tree, else the nearest folder
 // upward that has checkpoints, else dir itself. A folder that was a linked work tree stays a project
-// of its own, so that bringing it back never touches the main one.
+// of its own, so that bringing it back never touches the main one. The search passes over the home
+// folder and a filesystem's root, even if they are work trees.
 func Find(ctx context.Context, dir string, c Config) (*Project, error) {
 	l, err := newLocator(ctx, dir, c)
 	if err != nil {
 		return nil, err
 	}
-	repo := git.Find(l.upward[0])
+	repo := git.FindProject(l.upward[0])
 	if repo == nil {
 		return Open(l.nearestSaved(), c)
 	}
@@ -34,7 +35,7 @@ func FindSaved(ctx context.Context, dir string, c Config) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	repo := git.Find(l.upward[0])
+	repo := git.FindProject(l.upward[0])
 	if repo == nil {
 		return Open(l.nearestSaved(), c)
 	}

@@ -59,6 +59,21 @@ func Find(dir string) *Repo {
 	return repo
 }
 
+// FindProject is Find, but passes over a work tree that is the home folder or a filesystem's
+// root. Such a repository holds some dotfiles, and the folders in it are projects of their own.
+func FindProject(dir string) *Repo {
+	repo := Find(dir)
+	if repo == nil {
+		return nil
+	}
+	home, _ := os.UserHomeDir() // without one, no folder is the same
+	isTop := filepath.ToSlash(filepath.Dir(repo.WorkTree)) == repo.WorkTree
+	if isTop || sameFile(repo.WorkTree, home) {
+		return nil
+	}
+	return repo
+}
+
 // Locate is Find for callers to whom a lost repository matters. Beside the result of
 // Find it returns [ErrNoAnswer] if, on the way there, a .git file or GIT_DIR points
 // to no repository, as when a linked work tree's main one has been moved.

@@ -75,7 +75,7 @@ func (c *checkRun) projectAt(top string) (*checkedProject, error) {
 		return nil, err
 	}
 	p := &checkedProject{root: root}
-	p.loose = top != c.current.Path && c.image == "" && git.Find(top) == nil
+	p.loose = top != c.current.Path && c.image == "" && git.FindProject(top) == nil
 	c.projects = append(c.projects, p)
 	return p, nil
 }
@@ -119,7 +119,7 @@ func (c *checkRun) topOutside(dir string) string {
 	if actual, err := realFolder(dir); err == nil {
 		dir = actual
 	}
-	if repo := git.Find(dir); repo != nil {
+	if repo := git.FindProject(dir); repo != nil {
 		return repo.WorkTree
 	}
 	if _, inImage := platform.Below(c.image, dir); c.image != "" && inImage {

@@ -21,3 +21,30 @@ func TestARepositoryInTheHomeFolderIsNotTheProject(t *testing.T) {
 	expect(t, linkscan(home, "save"), 2, "home folder")
 	expect(t, linkscan(home, "audit", "git:HEAD"), 0, "1 unchanged")
 }
+
+func TestAnExclusionThatIsTypedAsAPathHolds(t *testing.T) {
+	top := New(t).Put("door->repo/[id]/sub")
+	repo := top.Sub("repo", "f=1").Commit().Put("[id]/sub/keep=1", "[id]/data=1")
+	for glob, want := range map[string]string{
+		"../data":            "[id]/sub/keep",
+		"..":                 "",
+		".":                  "[id]/data",
+		top.Abs("door"):      "[id]/data",
+		top.Abs("door/keep"): "[id]/data",
+	} {
+		audit := decode[planned](linkscan(repo.Sub("[id]/sub"), "audit", "git:HEAD", "--delete", "--json", "--exclude", glob))
+		deleted := ""
+		for _, change := range audit.Changes {
+			deleted += change.Path
+		}
+		Equal(t, glob, deleted, want)
+	}
+}
+
+func TestAPathMayEnterTheTreeThroughALinkOutsideIt(t *testing.T) {
+	top := New(t).Put("door->repo/sub")
+	repo := top.Sub("repo", "sub/f=1", "sub/bad->gone").Commit().Put("sub/f=2")
+	expect(t, linkscan(repo, "audit", "git:HEAD", top.Abs("door/f")), 0, "update  sub/f")
+	expect(t, linkscan(repo, "check", top.Abs("door/bad")), 1, "sub/bad: broken")
+	expect(t, linkscan(repo, "audit", "git:HEAD", top.Abs("door")), 2, "outside the tree")
+}

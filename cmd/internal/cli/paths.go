@@ -59,8 +59,13 @@ func treePath(root *platform.Root, current, arg string) string {
 	if path, inside := root.Rel(abs); inside {
 		return path
 	}
-	// It may reach the root by another spelling, or through a link such as macOS's /tmp.
-	for end := len(volume); end <= len(abs); end++ {
+	return throughOutsideLinks(root, current, abs)
+}
+
+// throughOutsideLinks returns the path below the root that an absolute one reaches by another spelling,
+// or through a link such as macOS's /tmp. If it reaches none, it is returned as it is.
+func throughOutsideLinks(root *platform.Root, current, abs string) string {
+	for end := len(root.Syntax.Volume(abs)); end <= len(abs); end++ {
 		if end < len(abs) && abs[end] != '/' {
 			continue
 		}
@@ -68,52 +73,15 @@ func treePath(root *platform.Root, current, arg string) string {
 		if err != nil {
 			break
 		}
-		if path, inside := root.Rel(actual); inside && path == "" {
-			return strings.TrimPrefix(abs[end:], "/")
+		folder, inside := root.Rel(actual)
+		rest := strings.TrimPrefix(abs[end:], "/")
+		// A link that ends the path means itself, unless it is the way to the root or the current folder.
+		meansTheLink := rest == "" && folder != "" && actual != current
+		if inside && !meansTheLink {
+			return platform.Join(folder, rest)
 		}
 	}
 	return abs
-}
-
-// withTypedPaths adds to gitignore patterns, which start at the root, what each means as a path that
-// was typed in the current folder. An exclusion that missed would let a restore delete. The order is
-// kept, since a later pattern overrules an earlier one.
-func withTypedPaths(root *platform.Root, patterns []string) (all []string) {
-	current, err := realFolder(".")
-	if err != nil {
-		return patterns
-	}
-	for _, pattern := range patterns {
-		all = append(all, pattern)
-		glob, negates := strings.CutPrefix(pattern, "!")
-		typed := typedPattern(root, current, glob)
-		switch {
-		case typed == "":
-		case negates && strings.HasSuffix(glob, "/"):
-			all = append(all, "!"+typed+"/")
-		case negates:
-			all = append(all, "!"+typed)
-		default:
-			all = append(all, typed)
-		}
-	}
-	return all
-}
-
-// typedPattern returns the pattern for a glob that was typed as a path in the folder current, or ""
-// if the glob has no slash or leads out of the tree.
-func typedPattern(root *platform.Root, current, glob string) string {
-	name := strings.TrimSuffix(filepath.ToSlash(glob), "/")
-	path := treePath(root, current, glob)
-	if !strings.Contains(name, "/") || path == "" || root.Syntax.Volume(path) != "" {
-		return ""
-	}
-	// The current folder's own name is no pattern.
-	if dir, _ := root.Rel(current); dir != "" && strings.HasPrefix(path, dir+"/") {
-		literal := strings.NewReplacer(`*`, `\*`, `?`, `\?`, `[`, `\[`, `\`, `\\`)
-		path = literal.Replace(dir) + path[len(dir):]
-	}
-	return "/" + path
 }
 
 // fromHere spells an absolute path as the user would type it in the folder current.

@@ -48,3 +48,15 @@ func TestAPathMayEnterTheTreeThroughALinkOutsideIt(t *testing.T) {
 	expect(t, linkscan(repo, "check", top.Abs("door/bad")), 1, "sub/bad: broken")
 	expect(t, linkscan(repo, "audit", "git:HEAD", top.Abs("door")), 2, "outside the tree")
 }
+
+func TestBarePathsAreRightInTheCurrentFolder(t *testing.T) {
+	repo := New(t).Put("a=1", "sub/a=1", "sub/b=1").Commit().Put("a!", "a->gone", "sub/b!", "sub/b->gone")
+	for _, args := range [][]string{{"check", "-0"}, {"audit", "git:HEAD", "-0"}} {
+		Equal(t, args[0], Lines(linkscan(repo, args...).stdout), []string{"a", "sub/b"})
+		Equal(t, args[0], Lines(linkscan(repo.Sub("sub"), args...).stdout), []string{"../a", "b"})
+	}
+}
+
+func TestDiffRefusesAnEmptyOtherSource(t *testing.T) {
+	expect(t, linkscan(New(t).Put("f=1").Commit(), "diff", "git:HEAD", "--from", ""), 2, "--from is empty")
+}

@@ -69,7 +69,7 @@ func (c *checkRun) describe(r *policy.Report) *output.Check {
 	if repo := git.Find(c.current.Path); repo != nil {
 		shown.Top, _ = platform.Below(repo.WorkTree, c.current.Path)
 	}
-	workDir, _ := realFolder(".") // without it, paths are absolute
+	spell := asTyped(c.current)
 	shell := userShell()
 	commands := map[policy.Rule]string{}
 	for _, rule := range policy.AllRepairs() {
@@ -77,12 +77,10 @@ func (c *checkRun) describe(r *policy.Report) *output.Check {
 	}
 	shown.FixOne = func(f *policy.Finding) string {
 		command := commands[f.Rule]
-		path := f.Path
-		if p, below := c.looseProjectOf(path); p != nil {
+		path := spell(f.Path)
+		if p, below := c.looseProjectOf(f.Path); p != nil {
 			command = shell.Command(c.fixCommand(p.root.Path, f.Rule)...)
 			path = below
-		} else if workDir != c.current.Path {
-			path = fromHere(workDir, c.current.Abs(path))
 		}
 		return command + " " + shell.Quote(asOperand(path))
 	}
@@ -133,8 +131,9 @@ func (c *checkRun) print(shown *output.Check, fix *output.Fix) error {
 			}
 		})
 	case c.flags.null:
+		spell := asTyped(c.current)
 		for _, f := range shown.Findings {
-			c.out.Null(f.Path)
+			c.out.Null(spell(f.Path))
 		}
 	case c.flags.format.value == "sarif":
 		return output.SARIF(c.out, shown, programVersion())

@@ -65,8 +65,9 @@ func (j *job) printSkipped(r *output.Plan) {
 		}
 	}
 	slices.Sort(paths)
+	spell := asTyped(j.root)
 	for _, path := range slices.Compact(paths) {
-		j.out.Null(path)
+		j.out.Null(spell(path))
 	}
 	j.log.FailuresAndNotes(r.Report)
 }

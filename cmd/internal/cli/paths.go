@@ -97,6 +97,17 @@ func fromHere(current, abs string) string {
 	return path
 }
 
+// asTyped returns a function that spells a tree's path so that it is right in the current folder.
+func asTyped(root *platform.Root) func(path string) string {
+	current, _ := realFolder(".") // without it, paths are absolute
+	return func(path string) string {
+		if current == root.Path || root.Syntax.Volume(path) != "" {
+			return path
+		}
+		return fromHere(current, root.Abs(path))
+	}
+}
+
 // asOperand keeps a path from being read as an option.
 func asOperand(path string) string {
 	if strings.HasPrefix(path, "-") {

@@ -114,10 +114,11 @@ func (e *Entry) Object() string { return e.record[objectAt : objectAt+e.hashSize
 // Sparse reports whether the path is left out of this checkout.
 func (e *Entry) Sparse() bool { return e.extendedFlags()&flagSkipWorktree != 0 }
 
+// IntentToAdd reports whether the entry is from "git add -N". It has no content, and no commit holds it.
+func (e *Entry) IntentToAdd() bool { return e.extendedFlags()&flagIntentToAdd != 0 }
+
 // Settled reports whether the entry is neither in conflict nor a mere intent to add.
-func (e *Entry) Settled() bool {
-	return e.flags()&maskStage == 0 && e.extendedFlags()&flagIntentToAdd == 0
-}
+func (e *Entry) Settled() bool { return e.flags()&maskStage == 0 && !e.IntentToAdd() }
 
 // Stat is what git saw of a file when it last knew its content.
 type Stat struct {

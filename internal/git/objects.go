@@ -97,12 +97,16 @@ func (r *Repo) List(ctx context.Context, tree string) ([]Blob, error) {
 	return blobs, nil
 }
 
+// askOfIndex is Output for a command that must read the same index as [Repo.Index].
+func (r *Repo) askOfIndex(ctx context.Context, args ...string) (string, error) {
+	cmd := r.command(ctx, append([]string{"-c", "core.fsmonitor=false"}, args...)...)
+	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+r.indexFile())
+	return run(cmd)
+}
+
 // Retyped returns, as they are in tree, the paths whose type is another in the index.
 func (r *Repo) Retyped(ctx context.Context, tree string) ([]Blob, error) {
-	cmd := r.command(ctx, "-c", "core.fsmonitor=false",
-		"diff-index", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=T", hexID(tree))
-	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+r.indexFile())
-	out, err := run(cmd)
+	out, err := r.askOfIndex(ctx, "diff-index", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=T", hexID(tree))
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +183,7 @@ func (r *Repo) FullIndex(ctx context.Context) (*Index, error) {
 	if !slices.ContainsFunc(index.Entries, func(e Entry) bool { return e.Mode() == Tree }) {
 		return index, nil
 	}
-	out, err := r.Output(ctx, "-c", "core.fsmonitor=false", "ls-files", "-z", "--stage")
+	out, err := r.askOfIndex(ctx, "ls-files", "-z", "--stage")
 	if err != nil {
 		return nil, err
 	}

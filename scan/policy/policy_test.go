@@ -210,3 +210,26 @@ func TestProjectOptions(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIntentToAddIsNotTracked(t *testing.T) {
+	repo := New(t).Put("f=", "new/f=", "mixed/a=", "mixed/b=", "to-file->f", "to-folder->new", "to-mixed->mixed", "was-link->f")
+	repo.Git("init -q", "add to-file to-folder to-mixed mixed/b", "add -N f new mixed/a was-link")
+	repo.Put("was-link!", "was-link=text")
+	Equal(t, "findings", check(repo, policy.Options{}), "to-file untracked-target, to-folder untracked-target")
+}
+
+func TestAConflictOverAFormerSymlinkIsNotFlattened(t *testing.T) {
+	repo := New(t).Put("f=", "link->f").Commit()
+	repo.Put("link!", "link=theirs").Commit().Git("tag theirs", "reset -q --hard HEAD~1")
+	repo.Put("link!", "link=ours").Commit().Git("read-tree -m HEAD~1 HEAD theirs")
+	Equal(t, "findings", check(repo, policy.Options{}), "")
+}
+
+func TestTheIndexOfACommitInProgressCountsInASparseCheckout(t *testing.T) {
+	repo := New(t).Put("in/f=", "out/f=").Commit()
+	repo.Git("sparse-checkout set --cone --sparse-index in")
+	repo.Write(".git/next-index", repo.Read(".git/index"))
+	t.Setenv("GIT_INDEX_FILE", repo.Abs(".git/next-index"))
+	repo.Put("in/untracked=", "in/link->untracked").Git("add in/link")
+	Equal(t, "findings", check(repo, policy.Options{}), "in/link untracked-target")
+}

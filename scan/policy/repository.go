@@ -92,7 +92,8 @@ func (r *repository) symlinksNotOnDisk(cursor *platform.Cursor) []candidate {
 	var candidates []candidate
 	for i := range r.index.Entries {
 		e := &r.index.Entries[i]
-		if e.Mode() != git.Symlink {
+		// An entry that is not settled has no one target.
+		if e.Mode() != git.Symlink || !e.Settled() {
 			continue
 		}
 		path, inside := platform.Below(r.tracked.top, e.Path)
@@ -106,9 +107,9 @@ func (r *repository) symlinksNotOnDisk(cursor *platform.Cursor) []candidate {
 			c.form = checkedOutAsText
 		case err != nil && e.Sparse():
 			c.form = leftOut
-		case platform.Gone(err) && e.Settled():
+		case platform.Gone(err):
 			c.form = deleted
-		case err == nil && info.Kind == platform.Directory && e.Settled():
+		case err == nil && info.Kind == platform.Directory:
 			c.form = displaced
 		default:
 			continue

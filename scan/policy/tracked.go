@@ -22,9 +22,13 @@ type trackedEntry struct {
 	sparse bool
 }
 
+// trackedInIndex holds what a commit of the index would.
 func trackedInIndex(index *git.Index, top string) *tracked {
 	return &tracked{top: top, from: func(path string) (trackedEntry, bool) {
 		e := index.From(path)
+		for e != nil && e.IntentToAdd() {
+			e = index.From(e.Path + "\x00")
+		}
 		if e == nil {
 			return trackedEntry{}, false
 		}

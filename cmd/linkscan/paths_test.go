@@ -60,3 +60,10 @@ func TestBarePathsAreRightInTheCurrentFolder(t *testing.T) {
 func TestDiffRefusesAnEmptyOtherSource(t *testing.T) {
 	expect(t, linkscan(New(t).Put("f=1").Commit(), "diff", "git:HEAD", "--from", ""), 2, "--from is empty")
 }
+
+func TestCheckNamesAPathThatGitIgnores(t *testing.T) {
+	repo := New(t).Put(".gitignore=built\n").Commit().Put("built/bad->gone")
+	expect(t, linkscan(repo, "check", "built"), 0, "built was not checked")
+	expect(t, linkscan(repo, "check", "built/bad"), 0, "built/bad was not checked")
+	expect(t, linkscan(repo, "check", "--no-ignore", "built"), 1, "built/bad: broken")
+}

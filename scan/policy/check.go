@@ -50,6 +50,8 @@ type Report struct {
 	Errors   []scan.Error
 	// Unused holds the exemptions that exempted nothing. It is empty if Paths were given.
 	Unused []Exemption
+	// Ignored holds those of Paths that were not checked, because git ignores them.
+	Ignored []string
 	// Entries counts all that was looked at.
 	Entries int64
 }
@@ -90,6 +92,7 @@ func Check(ctx context.Context, root *platform.Root, o Options) (*Report, error)
 		return nil, err
 	}
 	c.assume(found)
+	c.examinePaths()
 	c.judge(ctx, found)
 	if c.Paths == nil {
 		c.Unused = c.exempt.unused(c.wants)
@@ -203,15 +206,37 @@ func (c *checker) judge(ctx context.Context, found *scan.Result) {
 // isLink tells a link from an ordinary entry that has a reparse tag.
 func isLink(l *scan.Link) bool { return l.Tag == 0 || platform.KindOfTag(l.Tag, l.IsDir).IsLink() }
 
-// selection checks that Paths exist, and returns whether a path is at or below one.
+// examinePaths names those of Paths that have nothing to be judged.
+func (c *checker) examinePaths() {
+	for _, path := range c.Paths {
+		if _, standsIn := c.git.standIns[path]; standsIn || c.git.tracked.holds(path) {
+			continue
+		}
+		info, err := c.cursor.Lstat(path)
+		switch {
+		case platform.Gone(err):
+			c.fail(path, platform.Cause(err))
+		case err == nil && c.passesOver(path, info.Kind):
+			c.Ignored = append(c.Ignored, path)
+		}
+	}
+}
+
+// passesOver reports whether one of Paths is left unjudged because git ignores it.
+func (c *checker) passesOver(path string, kind platform.Kind) bool {
+	isNamedToDetach := kind == platform.Regular && slices.Contains(c.Fix, Hardlink)
+	if c.NoIgnore || isNamedToDetach {
+		return false
+	}
+	ignored, _ := c.ignored.Ignored(path, kind == platform.Directory) // the scan has reported any error
+	return ignored
+}
+
+// selection returns a function that says whether a path is at or below one of Paths.
 func (c *checker) selection() func(path string) bool {
 	given := map[string]bool{}
 	for _, path := range c.Paths {
 		given[path] = true
-		_, standsIn := c.git.standIns[path]
-		if _, err := c.cursor.Lstat(path); platform.Gone(err) && !standsIn && !c.git.tracked.holds(path) {
-			c.fail(path, platform.Cause(err))
-		}
 	}
 	return func(path string) bool {
 		for path != "" && !given[path] {

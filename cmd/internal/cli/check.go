@@ -207,6 +207,9 @@ func (c *checkRun) merge(all *policy.Report, p *checkedProject, r *policy.Report
 	for _, e := range r.Errors {
 		all.Errors = append(all.Errors, scan.Error{Path: c.shown(p, e.Path), Err: e.Err})
 	}
+	for _, path := range r.Ignored {
+		all.Ignored = append(all.Ignored, c.shown(p, path))
+	}
 	all.Unused = append(all.Unused, r.Unused...)
 	all.Entries += r.Entries
 	if len(c.projects) == 1 && p.root.Path == c.current.Path { // the report is in order already

@@ -30,6 +30,9 @@ func (c *checkRun) conclude(r *policy.Report, fix *output.Fix) error {
 	err := c.print(shown, fix)
 	c.worsen(len(r.Findings) > 0, Incomplete)
 	c.problems(r.Errors)
+	for _, path := range r.Ignored {
+		c.say("note: ", output.Quote(path), " was not checked, since git ignores it; --no-ignore checks it")
+	}
 	for _, e := range r.Unused {
 		c.say("note: the exemption ", output.Quote(e.Pattern), " matches no finding")
 	}

@@ -220,3 +220,16 @@ func TestAProjectCannotTakeBackTheUsersPatterns(t *testing.T) {
 	Equal(t, "included", ignore.New(s.Save.Include).Match(".env", false), true)
 	Equal(t, "excluded", ignore.New(s.Save.Exclude).Match("key.pem", false), true)
 }
+
+func TestWhereTheUsersSettingsAre(t *testing.T) {
+	home := New(t).Put("file=")
+	t.Setenv("HOME", home.Path)
+	t.Setenv("XDG_CONFIG_HOME", "")
+	usual := Must(config.UserPath())
+	t.Setenv("XDG_CONFIG_HOME", "relative")
+	Equal(t, "with a relative variable", Must(config.UserPath()), usual)
+
+	t.Setenv("XDG_CONFIG_HOME", home.Abs("file"))
+	_, err := config.User()
+	Equal(t, "below a file", err, nil)
+}

@@ -35,6 +35,13 @@ type patterns struct {
 	Exclude []string `toml:"exclude"`
 }
 
+// LoadCheck reads the [check] table of the project at root. The user's settings have no say in it.
+func LoadCheck(root *platform.Root) (Check, error) {
+	var s Settings
+	err := s.addProject(root)
+	return s.Check, err
+}
+
 // addProject adds the settings of the project at root, if it has any.
 func (s *Settings) addProject(root *platform.Root) error {
 	data, err := platform.ReadFile(root, ProjectFile, maxFileSize)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/linkscan/linkscan/platform"
@@ -44,12 +45,22 @@ func UserPath() (string, error) {
 	dir := os.Getenv("XDG_CONFIG_HOME")
 	if !filepath.IsAbs(dir) {
 		var err error
-		dir, err = os.UserConfigDir()
+		dir, err = defaultFolder()
 		if err != nil {
 			return "", err
 		}
 	}
 	return filepath.Join(dir, "linkscan", "config.toml"), nil
+}
+
+// defaultFolder is [os.UserConfigDir], which fails on a relative XDG_CONFIG_HOME where the
+// XDG specification says to ignore it.
+func defaultFolder() (string, error) {
+	if dir, err := os.UserConfigDir(); err == nil {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".config"), err
 }
 
 // User reads the user's settings alone.
@@ -60,7 +71,9 @@ func User() (*Settings, error) {
 		return file.settings(), nil //nolint:nilerr // without a home folder there are no settings
 	}
 	err = file.read(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	// A service account's home may be /dev/null.
+	isAbsent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	if err != nil && !isAbsent {
 		return nil, fmt.Errorf("%s: %w", path, platform.Cause(err))
 	}
 	return file.settings(), nil

@@ -233,3 +233,9 @@ func TestTheIndexOfACommitInProgressCountsInASparseCheckout(t *testing.T) {
 	repo.Put("in/untracked=", "in/link->untracked").Git("add in/link")
 	Equal(t, "findings", check(repo, policy.Options{}), "in/link untracked-target")
 }
+
+func TestTheUsersSettingsDoNotStopACheck(t *testing.T) {
+	t.Setenv("XDG_CONFIG_HOME", New(t).Put("linkscan/config.toml=not TOML").Path)
+	_, err := policy.ProjectOptions(New(t).Root)
+	Equal(t, "the error", err, nil)
+}

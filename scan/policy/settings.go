@@ -10,11 +10,11 @@ import (
 // ProjectOptions returns the rules and exemptions that the project at root sets in its
 // .linkscan.toml, or the default rules if it has none.
 func ProjectOptions(root *platform.Root) (Options, error) {
-	settings, err := config.Load(root)
+	table, err := config.LoadCheck(root)
 	if err != nil {
 		return Options{}, err
 	}
-	o, err := parseSettings(settings.Check)
+	o, err := parseSettings(table)
 	if err != nil {
 		return Options{}, fmt.Errorf("%s: %w", config.ProjectFile, err)
 	}

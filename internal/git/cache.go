@@ -41,17 +41,17 @@ const (
 type cacheEntry struct {
 	dependencies []dependency
 	config       Config
-	// seal is the digest of the state of the dependencies and of config itself, so
+	// checksum is the digest of the state of the dependencies and of config itself, so
 	// a file that is damaged or half written is merely out of date.
-	seal string
+	checksum string
 }
 
-// askOrRecall is ask with a cache in the folder dir.
-func (q *query) askOrRecall(dir string) (Config, error) {
+// askCached is ask with a cache in the folder dir.
+func (q *query) askCached(dir string) (Config, error) {
 	path := filepath.Join(dir, q.cacheName())
 	kept := readCacheEntry(path)
 	before := q.state(kept.dependencies)
-	if kept.seal == seal(before, kept.config) {
+	if kept.checksum == checksum(before, kept.config) {
 		return kept.config, nil
 	}
 	config, err := q.ask()
@@ -65,7 +65,7 @@ func (q *query) askOrRecall(dir string) (Config, error) {
 	entry := cacheEntry{dependencies: dependencies}
 	if q.state(dependencies) == before {
 		entry.config = config
-		entry.seal = seal(before, config)
+		entry.checksum = checksum(before, config)
 	}
 	_ = entry.write(path) // without a cache, git is asked each time
 	return config, nil
@@ -176,8 +176,8 @@ func (q *query) systemFile() (path string, known bool) {
 	return files[0], true
 }
 
-// heeded lists the variables, besides GIT_*, that can change git's answer.
-var heeded = []string{
+// settingVariables lists the variables, besides GIT_*, that can change git's answer.
+var settingVariables = []string{
 	"HOME", "XDG_CONFIG_HOME", "SUDO_UID",
 	"DEVELOPER_DIR", // macOS
 	"HOMEDRIVE", "HOMEPATH", "USERPROFILE", "APPDATA", "PROGRAMDATA", "MSYS",
@@ -186,7 +186,7 @@ var heeded = []string{
 // state returns a digest of all that git's answer depends on.
 func (q *query) state(dependencies []dependency) [sha256.Size]byte {
 	d := digest{sha256.New()}
-	for _, name := range heeded {
+	for _, name := range settingVariables {
 		d.add(os.LookupEnv(name))
 	}
 	own := slices.DeleteFunc(os.Environ(), func(variable string) bool { return !strings.HasPrefix(variable, "GIT_") })
@@ -234,7 +234,7 @@ func (d digest) addFile(path string) {
 	d.add(info.Mode().Type(), err, len(content), string(content))
 }
 
-func seal(state [sha256.Size]byte, config Config) string {
+func checksum(state [sha256.Size]byte, config Config) string {
 	d := digest{sha256.New()}
 	d.add(string(state[:]))
 	for _, key := range slices.Sorted(maps.Keys(config)) {
@@ -243,10 +243,10 @@ func seal(state [sha256.Size]byte, config Config) string {
 	return hex.EncodeToString(d.Sum(nil))
 }
 
-// An entry's file has fields that are parted by NULs: the seal, each dependency,
+// An entry's file has fields that are parted by NULs: the checksum, each dependency,
 // and then each setting as "=KEY LF VALUE".
 func (e *cacheEntry) write(path string) error {
-	fields := []string{e.seal}
+	fields := []string{e.checksum}
 	for _, dep := range e.dependencies {
 		fields = append(fields, string(dep))
 	}
@@ -260,9 +260,9 @@ func (e *cacheEntry) write(path string) error {
 }
 
 func readCacheEntry(path string) cacheEntry {
-	data, _ := ReadFile(path) // no seal matches an empty entry
+	data, _ := ReadFile(path) // no checksum matches an empty entry
 	fields := strings.Split(string(data), "\x00")
-	entry := cacheEntry{seal: fields[0], config: Config{}}
+	entry := cacheEntry{checksum: fields[0], config: Config{}}
 	for _, field := range fields[1:] {
 		if record, isSetting := strings.CutPrefix(field, "="); isSetting {
 			key, value, _ := strings.Cut(record, "\n")

@@ -58,10 +58,9 @@ func (r *Repo) CheckOut(ctx context.Context, c Checkout) error {
 // inOtherWorkTree returns the options that make git take a folder for the work tree. Filters
 // still run in the real one, since their commands may be relative to it.
 func (r *Repo) inOtherWorkTree(ctx context.Context, folder string) ([]string, error) {
-	const noSuchSetting = 1
 	const goBack = `export GIT_WORK_TREE="$LINKSCAN_WORK_TREE"; cd "$GIT_WORK_TREE" || exit; `
 	filters, err := r.Output(ctx, "config", "-z", "--get-regexp", `^filter\..*\.(smudge|process)$`)
-	if err != nil && !failedWith(err, noSuchSetting) {
+	if err != nil && !failedWith(err, statusNoSuchKey) {
 		return nil, err
 	}
 	options := []string{"--work-tree=" + folder}

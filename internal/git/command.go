@@ -18,8 +18,8 @@ var ErrNoAnswer = errors.New("git cannot say what it ignores")
 
 var errNotInstalled = errors.New("git is not installed, or is not on the PATH")
 
-// patience bounds a question about settings. Git waits for ever if one of its files is a FIFO.
-const patience = 20 * time.Second
+// queryTimeout bounds a question about settings. Git waits for ever if one of its files is a FIFO.
+const queryTimeout = 20 * time.Second
 
 // redirections are the variables that would lead git to another repository, or
 // "git config" to another file.
@@ -117,7 +117,7 @@ func run(cmd *exec.Cmd) (string, error) {
 
 // OlderThan reports whether git is installed, and is older than the given release.
 func OlderThan(major, minor int) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
 	out, err := run(command(ctx, "version"))
 	if err != nil {

@@ -70,19 +70,19 @@ func userHasSettings() bool {
 
 // loadConfig returns the settings of a repository, or with nil those outside any.
 func loadConfig(repo *Repo, cacheDir string) (Config, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
 	q := &query{ctx: ctx, repo: repo}
 	ask := q.ask
 	if cacheDir != "" {
-		ask = func() (Config, error) { return q.askOrRecall(cacheDir) }
+		ask = func() (Config, error) { return q.askCached(cacheDir) }
 	}
 	config, err := ask()
 	switch {
 	case err == nil:
 		return config, nil
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("%w: git did not read its settings in %v: %w", ErrNoAnswer, patience, ctx.Err())
+		return nil, fmt.Errorf("%w: git did not read its settings in %v: %w", ErrNoAnswer, queryTimeout, ctx.Err())
 	}
 	return nil, fmt.Errorf("%w: %w", ErrNoAnswer, err)
 }

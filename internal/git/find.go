@@ -141,7 +141,7 @@ func fromEnvironment() location {
 		return location{}
 	}
 	// The work tree is core.worktree if that is set, and otherwise the current folder.
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
 	top, err := run(exec.CommandContext(ctx, "git", "rev-parse", "--show-toplevel"))
 	switch {

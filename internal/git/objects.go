@@ -131,47 +131,57 @@ func (r *Repo) Retyped(ctx context.Context, tree string) ([]Blob, error) {
 
 // Contents returns the stored bytes of small objects. Missing ones are left out.
 func (r *Repo) Contents(ctx context.Context, ids []string) (map[string]string, error) {
-	return r.catFile(ctx, ids, true)
-}
-
-// Present returns the ids that the repository has, as keys.
-func (r *Repo) Present(ctx context.Context, ids []string) (map[string]string, error) {
-	return r.catFile(ctx, ids, false)
-}
-
-func (r *Repo) catFile(ctx context.Context, ids []string, withContent bool) (map[string]string, error) {
-	found := make(map[string]string, len(ids))
-	if len(ids) == 0 {
-		return found, nil
-	}
-	if err := r.fetchMissing(ctx, ids); err != nil {
-		return nil, err
-	}
-	format := "--batch-check=%(objectsize)"
-	if withContent {
-		format = "--batch=%(objectsize)"
-	}
-	out, err := r.feed(ctx, hexLines(ids), "cat-file", "--buffer", format)
+	out, err := r.catFile(ctx, ids, "--batch")
 	if err != nil {
 		return nil, err
 	}
+	contents := make(map[string]string, len(ids))
 	for _, id := range ids {
+		// SIZE LF CONTENT LF
 		var header string
 		header, out, _ = strings.Cut(out, "\n")
 		if strings.HasSuffix(header, " missing") {
 			continue
 		}
 		size, err := strconv.Atoi(header)
-		if err != nil || withContent && size >= len(out) {
+		if err != nil || size >= len(out) {
 			return nil, fmt.Errorf("git cat-file answered %q", header)
 		}
-		found[id] = ""
-		if withContent {
-			found[id] = out[:size]
-			out = out[size+len("\n"):]
-		}
+		contents[id] = out[:size]
+		out = out[size+len("\n"):]
 	}
-	return found, nil
+	return contents, nil
+}
+
+// Present returns which of some objects the repository has.
+func (r *Repo) Present(ctx context.Context, ids []string) (map[string]bool, error) {
+	out, err := r.catFile(ctx, ids, "--batch-check")
+	if err != nil {
+		return nil, err
+	}
+	present := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		var size string
+		size, out, _ = strings.Cut(out, "\n")
+		_, err := strconv.Atoi(size)
+		if err != nil && !strings.HasSuffix(size, " missing") {
+			return nil, fmt.Errorf("git cat-file answered %q", size)
+		}
+		present[id] = err == nil
+	}
+	return present, nil
+}
+
+// catFile returns git's answers about objects. Each starts with a line that is the object's
+// size, or "ID missing".
+func (r *Repo) catFile(ctx context.Context, ids []string, batchOption string) (string, error) {
+	if len(ids) == 0 {
+		return "", nil
+	}
+	if err := r.fetchMissing(ctx, ids); err != nil {
+		return "", err
+	}
+	return r.feed(ctx, hexLines(ids), "cat-file", "--buffer", batchOption+"=%(objectsize)")
 }
 
 // FullIndex is Index with each folder outside a sparse checkout spelled out as its files.

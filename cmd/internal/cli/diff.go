@@ -137,8 +137,9 @@ func (a *app) openBoth(firstSpec, secondSpec string, f *sourceFlags) (first, sec
 func (a *app) openWithOwnFlags(project *restore.Project, spec string, f *sourceFlags) (*origin, error) {
 	o := f.options()
 	kind, _ := restore.KindOf(spec) // opening it reports the error
-	_, notFolder := realFolder(spec)
-	if kind != restore.FromPath || notFolder == nil {
+	_, err := realFolder(spec)
+	isFolder := err == nil
+	if kind != restore.FromPath || isFolder {
 		o.StripComponents = 0
 	}
 	if kind != restore.FromClaude {

@@ -77,31 +77,41 @@ func FindPrompt(ctx context.Context, root *platform.Root, prefix string, o Claud
 	return found, err
 }
 
+// A promptSearch collects the prompts whose UUID starts with prefix or, with no prefix, the last one.
+type promptSearch struct {
+	prefix  string
+	matches []*Prompt
+}
+
+// add takes one conversation's prompts, and returns the time before which none is of interest.
+func (s *promptSearch) add(prompts []*Prompt) (since time.Time) {
+	for _, p := range prompts {
+		// A slash command that the client handled by itself has no snapshot, and changed no file.
+		isOwnCommand := p.place < 0 && strings.HasPrefix(p.Text, "<command-")
+		if isOwnCommand || !strings.HasPrefix(p.UUID, strings.ToLower(s.prefix)) {
+			continue
+		}
+		first := cmp.Or(s.matches...)
+		switch {
+		case first != nil && first.UUID == p.UUID:
+			first.forks = append(first.forks, p)
+		case s.prefix != "":
+			s.matches = append(s.matches, p)
+		case first == nil || p.conversation == first.conversation || p.Time.After(first.Time):
+			s.matches = []*Prompt{p}
+		}
+	}
+	// A transcript that was last written before a prompt holds neither it nor a later one.
+	if len(s.matches) > 0 && (s.prefix == "" || s.prefix == s.matches[0].UUID) {
+		return s.matches[0].Time
+	}
+	return time.Time{}
+}
+
 func findPrompt(ctx context.Context, root *platform.Root, prefix string, o ClaudeOptions) (*Prompt, error) {
-	var matches []*Prompt
-	err := eachConversation(ctx, root, o, func(prompts []*Prompt) (since time.Time) {
-		for _, p := range prompts {
-			// A slash command that the client handled by itself has no snapshot, and changed no file.
-			isOwnCommand := p.place < 0 && strings.HasPrefix(p.Text, "<command-")
-			if isOwnCommand || !strings.HasPrefix(p.UUID, strings.ToLower(prefix)) {
-				continue
-			}
-			first := cmp.Or(matches...)
-			switch {
-			case first != nil && first.UUID == p.UUID:
-				first.forks = append(first.forks, p)
-			case prefix != "":
-				matches = append(matches, p)
-			case first == nil || p.conversation == first.conversation || p.Time.After(first.Time):
-				matches = []*Prompt{p}
-			}
-		}
-		// A transcript that was last written before a prompt holds neither it nor a later one.
-		if len(matches) > 0 && (prefix == "" || prefix == matches[0].UUID) {
-			since = matches[0].Time
-		}
-		return since
-	})
+	search := promptSearch{prefix: prefix}
+	err := eachConversation(ctx, root, o, search.add)
+	matches := search.matches
 	switch {
 	case err != nil && (len(matches) == 0 || prefix == ""):
 		return nil, err

@@ -28,10 +28,10 @@ func rewoundTo(last *Prompt) (string, error) {
 	r := &rewindFinder{predictor: newPredictor(backups), files: map[string]*trackedFile{}, digests: map[string]tree.Digest{}}
 	defer r.cursor.Close()
 	r.rewound = last.history.Rewinder()
-	// matching is newest first.
-	var earlier, matching []int
+	// Both hold places, newest first: all that /rewind reaches, and those that the files match.
+	var reachable, matching []int
 	for place := last.place; place >= max(0, last.place-mostRewindable); place-- {
-		earlier = append(earlier, place)
+		reachable = append(reachable, place)
 		if !slices.ContainsFunc(r.rewound(place), r.differs) {
 			matching = append(matching, place)
 		}
@@ -44,7 +44,7 @@ func rewoundTo(last *Prompt) (string, error) {
 		}
 		return r.newestOf(matching)
 	}
-	written, deleted := r.signsOfRewind(earlier[1:])
+	written, deleted := r.signsOfRewind(reachable[1:])
 	switch {
 	case !written && !deleted:
 		return last.UUID, nil
@@ -52,13 +52,13 @@ func rewoundTo(last *Prompt) (string, error) {
 		return r.newestOf(matching)
 	}
 	return "", fmt.Errorf("%w: some files are as they were before an earlier one than the last, as after /rewind%s",
-		ErrWhichPrompt, r.name(append([]int{last.place}, matching...)))
+		ErrWhichPrompt, r.suggestIDs(append([]int{last.place}, matching...)))
 }
 
 // A rewindFinder compares the tracked files with their backups.
 type rewindFinder struct {
 	*predictor
-	// rewound is the history's Rewound.
+	// rewound returns the backups that the client goes back to for the prompt at a place.
 	rewound func(place int) []*claude.Backup
 	// files is by key, and digests by the name of a backup.
 	files   map[string]*trackedFile
@@ -173,7 +173,7 @@ func (r *rewindFinder) newestOf(places []int) (string, error) {
 			}
 			digest, ok := r.saved(b)
 			if other, isSeen := skipped[b.Key]; ok && isSeen && other != digest {
-				return "", fmt.Errorf("%w: /rewind skips %q, and the other files are as they were before more than one%s", ErrWhichPrompt, b.Key, r.name(places))
+				return "", fmt.Errorf("%w: /rewind skips %q, and the other files are as they were before more than one%s", ErrWhichPrompt, b.Key, r.suggestIDs(places))
 			}
 			if ok {
 				skipped[b.Key] = digest
@@ -183,8 +183,8 @@ func (r *rewindFinder) newestOf(places []int) (string, error) {
 	return r.history[places[0]].Prompt, nil
 }
 
-// name lists the first few of some prompts, as sources.
-func (r *rewindFinder) name(places []int) string {
+// suggestIDs ends an error with the first few of some prompts, as sources.
+func (r *rewindFinder) suggestIDs(places []int) string {
 	const mostNamed, shortID = 5, 8
 	var specs []string
 	for _, place := range places[:min(len(places), mostNamed)] {

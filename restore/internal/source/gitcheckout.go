@@ -99,7 +99,7 @@ func (r *revision) checkOut(ctx context.Context, refs []uint64) error {
 	}
 	var files, attributes []git.Blob
 	for _, ref := range refs {
-		if _, found := present[r.blobs[ref].Object]; found {
+		if present[r.blobs[ref].Object] {
 			files = append(files, r.blobs[ref])
 		}
 	}
@@ -121,7 +121,7 @@ func (r *revision) checkOut(ctx context.Context, refs []uint64) error {
 	}
 	for _, ref := range refs {
 		c.results[ref] = nil
-		if _, found := present[r.blobs[ref].Object]; !found {
+		if !present[r.blobs[ref].Object] {
 			c.results[ref] = errNoObject
 		}
 	}

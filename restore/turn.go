@@ -142,11 +142,14 @@ func (p *Project) newestUnreverted(ctx context.Context, s *store.Store, history 
 		if failed != nil {
 			return true
 		}
-		if history.IsReverted(r.ID) || history.HoldsEarlierRevert(r, found.turn) {
-			return false
-		}
 		var shows bool
-		shows, failed = p.stillShows(ctx, found, p.rootPaths(o.Paths))
+		switch standing := history.StandingOf(r.ID); {
+		case standing == turns.Reverted || history.HoldsEarlierRevert(r, found.turn):
+		case standing == turns.PerhapsReverted:
+			shows, failed = p.wouldChange(ctx, found, p.rootPaths(o.Paths))
+		default:
+			shows, failed = p.stillShows(ctx, found, p.rootPaths(o.Paths))
+		}
 		return shows || failed != nil
 	})
 	switch {
@@ -156,6 +159,15 @@ func (p *Project) newestUnreverted(ctx context.Context, s *store.Store, history 
 		return nil, fmt.Errorf("%w in %s", ErrNothingToRevert, p.root.Path)
 	}
 	return found, errors.Join(err, failed)
+}
+
+// wouldChange reports whether reverting a turn would change any of some paths.
+func (p *Project) wouldChange(ctx context.Context, from *Source, paths []string) (bool, error) {
+	plan, err := p.Plan(ctx, from, Options{})
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(plan.Report().Changes, func(c report.Change) bool { return selects(paths, c.Path) }), nil
 }
 
 // stillShows reports whether reverting a turn would change or name any of some paths.
@@ -205,7 +217,8 @@ func selects(paths []string, path string) bool {
 // makeRevert makes a plan whose source is a turn.
 func (p *Plan) makeRevert(ctx context.Context) (err error) {
 	turn := p.source.turn
-	p.label.Message = turns.RevertMessage(p.source.record.ID)
+	p.label.Message = "revert " + p.source.Spec
+	p.label.Reverts = p.source.record.ID
 	if turn.UntilNow { // taking out all that has changed since is a restore
 		return p.make(ctx)
 	}
@@ -222,8 +235,9 @@ func (p *Plan) makeRevert(ctx context.Context) (err error) {
 	}
 	// A turn that keeps some of its changes stays the one that a bare revert means.
 	r := p.Report()
-	isLeft := func(s report.Skip) bool { return !turns.IsLate(s) }
-	if len(p.options.Paths)+len(p.options.Exclude)+len(r.Failed) == 0 && !slices.ContainsFunc(r.Skipped, isLeft) {
+	isNarrowed := len(p.options.Paths) > 0 || len(p.options.Exclude) > 0
+	leavesSome := len(r.Failed) > 0 || slices.ContainsFunc(r.Skipped, func(s report.Skip) bool { return !turns.IsLate(s) })
+	if !isNarrowed && !leavesSome {
 		p.label.Turn = p.source.record.ID
 	}
 	return nil

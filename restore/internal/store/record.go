@@ -21,6 +21,9 @@ type Record struct {
 	Calls json.RawMessage
 	// PreservedTimes says that an undo point's restore set times, which its undo sets back.
 	PreservedTimes bool
+	// Reverts is the turn that an undo point's restore took out, in whole or in part. Turn is set
+	// only for the whole.
+	Reverts report.CheckpointID
 
 	// top is the root's folder object. For an undo point it is the object of both trees.
 	top      tree.Digest
@@ -57,6 +60,9 @@ func (newestLostError) Error() string {
 
 // List returns all checkpoints and undo points, newest first.
 func (s *Store) List() ([]*Record, error) { return s.log.list() }
+
+// LastID returns the highest id that has been given out. Its record may have been dropped.
+func (s *Store) LastID() report.CheckpointID { return s.log.lastID() }
 
 // Newest returns the newest record of one of the kinds, or of any if none is given.
 func (s *Store) Newest(kinds ...report.CheckpointKind) (*Record, error) {
@@ -113,6 +119,7 @@ type line struct {
 	Session    string                `json:"session,omitempty"`
 	Turn       report.CheckpointID   `json:"turn,omitempty"`
 	Undoes     report.CheckpointID   `json:"undoes,omitempty"`
+	Reverts    report.CheckpointID   `json:"reverts,omitempty"`
 	Calls      json.RawMessage       `json:"calls,omitempty"`
 	Times      bool                  `json:"times,omitempty"`
 	Top        string                `json:"top,omitempty"`
@@ -140,6 +147,7 @@ func (r *Record) line() line {
 		Session:    r.Session,
 		Turn:       r.Turn,
 		Undoes:     r.Undoes,
+		Reverts:    r.Reverts,
 		Calls:      r.Calls,
 		Times:      r.PreservedTimes,
 		Top:        hex.EncodeToString(r.top[:]),
@@ -169,6 +177,9 @@ func parseLine(data []byte) *Record {
 	if err != nil || len(top) != digestSize {
 		return nil
 	}
+	if l.Kind == report.Undo && l.Reverts == 0 {
+		l.Reverts = l.Turn // a line may have only that
+	}
 	return &Record{
 		Checkpoint: report.Checkpoint{
 			ID:         l.ID,
@@ -185,6 +196,7 @@ func parseLine(data []byte) *Record {
 		},
 		Calls:          l.Calls,
 		PreservedTimes: l.Times,
+		Reverts:        l.Reverts,
 		top:            tree.Digest(top),
 		coverage:       coverage{l.All, l.Include, l.Exclude},
 		folder:         l.Folder,

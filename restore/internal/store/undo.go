@@ -21,8 +21,9 @@ type UndoLabel struct {
 	Message string
 	// Turn and Undoes are those of [report.Checkpoint].
 	Turn, Undoes report.CheckpointID
-	// PreservedTimes is kept as [Record.PreservedTimes].
+	// PreservedTimes and Reverts are those of [Record].
 	PreservedTimes bool
+	Reverts        report.CheckpointID
 }
 
 // BeginUndo durably records an undo point: the paths that a restore is about to change, as
@@ -35,6 +36,7 @@ func (s *Store) BeginUndo(ctx context.Context, label UndoLabel, token temp.Token
 	r := &Record{
 		Checkpoint:     report.Checkpoint{Kind: report.Undo, Message: label.Message, Turn: label.Turn, Undoes: label.Undoes},
 		PreservedTimes: label.PreservedTimes,
+		Reverts:        label.Reverts,
 		folder:         identifyOn(s.system, s.root),
 	}
 	if err := s.noteFolder(r.folder); err != nil {
@@ -67,6 +69,7 @@ func (s *Store) AmendUndo(ctx context.Context, r *Record, before, after tree.Tre
 		return s.log.amend(placeholder(r.ID, false))
 	}
 	amended := *r
+	amended.Turn = 0 // a revert that stopped short has not taken its whole turn out
 	if err := s.putUndoTrees(ctx, &amended, before, after); err != nil {
 		return err
 	}

@@ -7,8 +7,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strconv"
-	"strings"
 
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore/internal/held"
@@ -136,41 +134,4 @@ func (h *History) runningBetween(from, to report.CheckpointID) []Call {
 // after returns the records that are newer than one, newest first.
 func (h *History) after(id report.CheckpointID) []*store.Record {
 	return h.records[:sort.Search(len(h.records), func(i int) bool { return h.records[i].ID <= id })]
-}
-
-// standingUndoPoints returns those after a checkpoint whose restores have not been undone.
-func (h *History) standingUndoPoints(after report.CheckpointID) (standing []*store.Record) {
-	undone := map[report.CheckpointID]bool{}
-	for _, r := range h.after(after) {
-		if r.Kind == report.Undo && !undone[r.ID] {
-			standing = append(standing, r)
-			undone[r.Undoes] = true
-		}
-	}
-	return standing
-}
-
-// IsReverted reports whether a revert took the whole of a turn out, and still stands. It did not
-// if the turn went on afterwards.
-func (h *History) IsReverted(turn report.CheckpointID) bool {
-	return slices.ContainsFunc(h.standingUndoPoints(turn), func(point *store.Record) bool {
-		isLater := func(c Call) bool { return c.To > point.ID && !c.Late }
-		return point.Turn == turn && !slices.ContainsFunc(h.calls[turn], isLater)
-	})
-}
-
-const revertPrefix = "revert "
-
-// RevertMessage returns the message of the undo point that a turn's revert saves.
-func RevertMessage(turn report.CheckpointID) string { return revertPrefix + turn.String() }
-
-// HoldsEarlierRevert reports whether r's turn, if it is all that changed after r, takes in the
-// revert of an earlier turn. To revert it would bring that turn's changes back.
-func (h *History) HoldsEarlierRevert(r *store.Record, turn *Turn) bool {
-	return !IsHooked(r) && slices.ContainsFunc(h.standingUndoPoints(r.ID), func(point *store.Record) bool {
-		id, isRevert := strings.CutPrefix(point.Message, revertPrefix)
-		reverted, _ := strconv.ParseUint(id, 10, 64)
-		isWithin := turn.UntilNow || point.ID < turn.End.ID
-		return isRevert && report.CheckpointID(reverted) < r.ID && isWithin
-	})
 }

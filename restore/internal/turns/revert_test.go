@@ -198,6 +198,49 @@ func TestABareRevertNeverTakesBackARevert(t *testing.T) {
 	Equal(t, "after a further prompt", defaultTurn(a.Project, restore.TurnOptions{}), "none")
 }
 
+func TestABareRevertNeverTakesBackARevertOfSomePaths(t *testing.T) {
+	a := newAgent(t, "a=0 b=0")
+	id := a.Turn("a=1", "b=1")
+	a.Save()
+	a.Revert(id, restore.Options{Paths: []string{"a"}})
+	Equal(t, "the default", defaultTurn(a.Project, restore.TurnOptions{}), id)
+}
+
+func TestATurnThatIsBroughtBackIsTheDefaultAgain(t *testing.T) {
+	for name, bringBack := range map[string]func(*Agent){
+		"by a restore": func(a *Agent) { a.Restore("4", restore.Options{}) },
+		"by an undo that is pruned": func(a *Agent) {
+			a.Undo()
+			drop(a, a.History()[0].ID)
+		},
+	} {
+		a := newAgent(t, ".gitignore=data/ data/d=1 a=0")
+		earlier := a.Turn("earlier=1")
+		id := a.Turn("a=1", "data!")
+		a.Revert(id, restore.Options{})
+		bringBack(a)
+		Equal(t, name, defaultTurn(a.Project, restore.TurnOptions{}), id)
+		a.Restore(id, restore.Options{})
+		Equal(t, name+", and gone again", defaultTurn(a.Project, restore.TurnOptions{}), earlier)
+	}
+}
+
+func TestARevertThatStopsShortLeavesItsTurnTheDefault(t *testing.T) {
+	a := newAgent(t, "a=0 b=0")
+	a.Turn("earlier=1")
+	id := a.Turn("a=1", "b!")
+	a.With(func(project *restore.Project) {
+		plan := Must(project.Plan(t.Context(), Must(project.Turn(t.Context(), id, restore.TurnOptions{})), restore.Options{}))
+		a.Put("b=in the way")
+		Equal(t, "outcome", Outcome(Must(plan.Apply(t.Context()))), "update a, b changed")
+	})
+	Equal(t, "the default", defaultTurn(a.Project, restore.TurnOptions{}), id)
+}
+
+func drop(a *Agent, ids ...report.CheckpointID) {
+	a.With(func(project *restore.Project) { Must(project.Drop(a.T.Context(), ids...)) })
+}
+
 func TestATurnThatGoesOnAfterItsRevertIsTheDefaultAgain(t *testing.T) {
 	a := newAgent(t, "a=0 b=0")
 	a.Turn("earlier=1")
@@ -310,6 +353,6 @@ func TestPrunedCheckpointsMakeDoubt(t *testing.T) {
 	a.Put("mine=1")
 	a.Shell("b=1")
 	a.Stop()
-	a.With(func(project *restore.Project) { Must(project.Drop(t.Context(), report.CheckpointID(2))) })
+	drop(a, 2)
 	Equal(t, "outcome", Outcome(a.Revert(id, restore.Options{})), "update b, a conflict, mine conflict")
 }

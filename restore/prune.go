@@ -28,9 +28,19 @@ func (p *Project) Prune(ctx context.Context) (*report.Pruned, error) {
 	return pruned, errors.Join(err, heldErr)
 }
 
-// Drop drops the given checkpoints, and reclaims their space.
+// Drop drops the given checkpoints, and reclaims their space. With a prompt go its turn's held copies.
 func (p *Project) Drop(ctx context.Context, ids ...report.CheckpointID) (*report.Pruned, error) {
-	return withStore(ctx, p, store.Alone, func(s *store.Store) (*report.Pruned, error) { return s.Drop(ctx, ids) })
+	return withStore(ctx, p, store.Alone, func(s *store.Store) (*report.Pruned, error) {
+		pruned, err := s.Drop(ctx, ids)
+		if err != nil {
+			return nil, err
+		}
+		copies := p.copies()
+		for _, id := range ids {
+			err = errors.Join(err, copies.Drop(id))
+		}
+		return pruned, err
+	})
 }
 
 // Verify reads all that the project's checkpoints hold, and checks it against its hashes.
@@ -66,7 +76,7 @@ func Forget(ctx context.Context, root string, c Config) error {
 	if err != nil {
 		return err
 	}
-	heldErr := held.Of(home, actual, config.Hold{}).Forget()
+	heldErr := held.Of(home, store.HistoryName(home, actual), actual, config.Hold{}).Forget()
 	return errors.Join(heldErr, store.Forget(ctx, store.Options{Home: home, Root: actual, Waiting: c.Waiting}))
 }
 

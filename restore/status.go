@@ -12,6 +12,7 @@ import (
 	"github.com/linkscan/linkscan/internal/config"
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore/internal/disk"
+	"github.com/linkscan/linkscan/restore/internal/held"
 	"github.com/linkscan/linkscan/restore/internal/hookstate"
 	"github.com/linkscan/linkscan/restore/internal/store"
 	"github.com/linkscan/linkscan/restore/internal/turns"
@@ -53,7 +54,7 @@ func (p *Project) Status(ctx context.Context, program string) (*report.Status, e
 	for i := range kept {
 		status.Kept = append(status.Kept, keptFile(&kept[i], p.holdRules()))
 	}
-	options.StaysIgnored = func(path string) bool { return slices.Contains(state.Exposed, path) }
+	options.StaysIgnored = state.StaysIgnored(nil)
 	saved, err := s.Survey(ctx, p.root, options)
 	if err != nil {
 		return nil, err
@@ -116,12 +117,16 @@ func (p *Project) addCoverage(status *report.Status, saved *report.Saved, savesL
 	chosen, over := p.copies().Choose(live, saved)
 	isHeld := map[string]bool{}
 	whyNot := map[string]string{}
+	unreadable := map[string]error{}
 	for _, n := range chosen {
-		if rules.Enabled {
+		if !rules.Enabled {
+			whyNot[n.Name] = "holding is turned off"
+		} else if err := held.CheckReadable(live, &n); err != nil {
+			unreadable[n.Name] = platform.Cause(err)
+		} else {
 			isHeld[n.Name] = true
 			status.Held = append(status.Held, n.Name)
 		}
-		whyNot[n.Name] = "holding is turned off"
 	}
 	for _, path := range over {
 		whyNot[path] = fmt.Sprintf("over the limits of held files: %v each, and %d within %v",
@@ -132,6 +137,10 @@ func (p *Project) addCoverage(status *report.Status, saved *report.Saved, savesL
 		leftOut = append(leftOut, report.LeftOut{Path: path, Reason: tree.BehindLink})
 	}
 	for _, l := range leftOut {
+		if err := unreadable[l.Path]; err != nil {
+			l.Reason = tree.Unreadable
+			l.Err = err
+		}
 		entry := report.Unprotected{Path: l.Path, Reason: l.Reason, IsDir: l.Kind == platform.Directory, Detail: whyNot[l.Path]}
 		entry.CouldBeHeld = entry.Detail != ""
 		if l.Err != nil {

@@ -283,20 +283,3 @@ func (p *Project) changesOfTurn(ctx context.Context, s *store.Store, r *store.Re
 	turn.Differences(each)
 	return context.Cause(ctx)
 }
-
-// withholding passes differences on, but without the content of held files that are not named.
-func (p *Project) withholding(named []string, each func(report.Difference)) func(report.Difference) {
-	kept, _ := p.copies().Kept(0) // what cannot be read here is in no source either
-	isSecret := map[string]bool{}
-	for i := range kept {
-		isSecret[kept[i].Path()] = !slices.Contains(named, kept[i].Path())
-	}
-	return func(d report.Difference) {
-		if isSecret[d.Path] {
-			d.Secret = true
-			d.Old.Read = nil
-			d.New.Read = nil
-		}
-		each(d)
-	}
-}

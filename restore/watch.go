@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -81,10 +80,11 @@ func (w *watcher) checkpoint(label report.Checkpoint, always bool) error {
 		}
 	}
 	previous := w.newest()
-	if err := w.save(options); err != nil {
+	err = w.save(options)
+	w.checkHeld(previous) // the call that made the save fail may have destroyed a held file too
+	if err != nil {
 		return err
 	}
-	w.checkHeld(previous)
 	w.state.Reached(w.saved.ID, !w.saved.Unchanged)
 	w.noteLeftOut()
 	return nil
@@ -112,21 +112,23 @@ func (w *watcher) saveOptions(label report.Checkpoint) (store.SaveOptions, error
 
 // save keeps a held file out of the store even if the agent has deleted the rule that ignored it.
 func (w *watcher) save(options store.SaveOptions) (err error) {
-	secrets := sync.OnceValue(func() []string { return append(w.copies.Paths(), w.state.Exposed...) })
-	var mu sync.Mutex
-	var exposed []string
+	secretTest := sync.OnceValue(func() func(string) bool { return w.state.StaysIgnored(w.copies.Paths()) })
+	var unignored sync.Map
 	options.StaysIgnored = func(path string) bool {
-		mu.Lock()
-		defer mu.Unlock()
-		isSecret := slices.Contains(secrets(), path)
+		isSecret := secretTest()(path)
 		if isSecret {
-			exposed = append(exposed, path)
+			unignored.Store(path, true)
 		}
 		return isSecret
 	}
 	w.saved, err = w.store.Save(w.ctx, w.project.root, options)
 	if err == nil {
-		w.state.Exposed = exposed
+		w.state.Exposed = nil
+		for _, l := range w.saved.LeftOut {
+			if _, isExposed := unignored.Load(l.Path); isExposed {
+				w.state.Exposed = append(w.state.Exposed, l.Path)
+			}
+		}
 	}
 	if settings, err := w.project.settings(); err == nil {
 		w.project.noteRetention(w.store, settings.Retention)

@@ -9,6 +9,7 @@ import (
 	"github.com/linkscan/linkscan/restore/internal/diff"
 	"github.com/linkscan/linkscan/restore/internal/disk"
 	"github.com/linkscan/linkscan/restore/internal/held"
+	"github.com/linkscan/linkscan/restore/internal/store"
 	"github.com/linkscan/linkscan/restore/internal/turns"
 	"github.com/linkscan/linkscan/restore/report"
 	"github.com/linkscan/linkscan/restore/tree"
@@ -30,7 +31,7 @@ func (p *Project) holdRules() config.Hold {
 
 func (p *Project) copies() *held.Copies {
 	home, _ := p.config.home() // the store has been opened, so there is one
-	return held.Of(home, p.root.Path, p.holdRules())
+	return held.Of(home, store.HistoryName(home, p.root.Path), p.root.Path, p.holdRules())
 }
 
 // withDisk calls use with a reader of the project's folder. A failure does not undo the checkpoint.
@@ -70,7 +71,44 @@ func (w *watcher) checkHeld(previous report.Checkpoint) {
 
 func keptFile(f *held.File, rules config.Hold) report.KeptFile {
 	isBehindLink := f.Before.IsLink() && f.After.IsLink() && diff.SameLink(f.Before.Link, f.After.Link)
-	return report.KeptFile{Path: f.Path(), Turn: f.Turn, Deleted: !f.After.Exists(), BehindLink: isBehindLink, Doubtful: f.Doubt != "", For: rules.Keep}
+	kept := report.KeptFile{
+		Path:       f.Path(),
+		Turn:       f.Turn,
+		Deleted:    !f.After.Exists(),
+		BehindLink: isBehindLink,
+		Doubtful:   f.Doubt != "",
+		For:        rules.Keep,
+	}
+	if f.Again { // the prompt's checkpoint gives the first copy, and this one within its turn the later
+		kept.Turn = f.Intact
+	}
+	return kept
+}
+
+// withholding passes differences on, but without the content of held files that are not named.
+func (p *Project) withholding(named []string, each func(report.Difference)) func(report.Difference) {
+	kept, _ := p.copies().Kept(0) // what cannot be read here is in no source either
+	isSecret := map[string]bool{}
+	for _, f := range kept {
+		if slices.Contains(named, f.Path()) {
+			continue
+		}
+		isSecret[f.Path()] = true
+		if behind := f.Before.Behind; behind != nil { // an undo point has it under its own path
+			isSecret[behind.Name] = true
+		}
+	}
+	for _, path := range named {
+		delete(isSecret, path)
+	}
+	return func(d report.Difference) {
+		if isSecret[d.Path] {
+			d.Secret = true
+			d.Old.Read = nil
+			d.New.Read = nil
+		}
+		each(d)
+	}
 }
 
 // hold copies the held files for a turn, unless it has its copies. If it began with none, it

@@ -1,9 +1,11 @@
 package held
 
 import (
+	"cmp"
 	"crypto/cipher"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 
 	"github.com/linkscan/linkscan/restore/internal/diff"
@@ -39,6 +41,10 @@ func (c *Copies) Check(turn, since report.CheckpointID, live tree.Reader, blame 
 		if failed := c.writeKept(turn, k.kept); failed != nil {
 			return nil, errors.Join(err, failed)
 		}
+	}
+	// Copies without their key are of no use. The turn's next call holds the files afresh.
+	if _, failed := os.Lstat(k.open.KeyFile); errors.Is(failed, fs.ErrNotExist) {
+		return k.newlyKept, errors.Join(err, c.End(turn))
 	}
 	if k.changed {
 		err = errors.Join(err, writeList(c.path(turn, openList), &k.open, false))
@@ -96,7 +102,7 @@ func (k *checker) update(f *openFile, now Node) (err error) {
 	case err != nil && blamed:
 		return fmt.Errorf("it was changed, and the key to its copy is gone: %w", err)
 	case err != nil:
-		return nil //nolint:nilerr // nothing was lost, and the turn's next hold makes a new key
+		return nil //nolint:nilerr // nothing was lost
 	case blamed:
 		if err := k.keep(f, &now, doubt); err != nil {
 			return err
@@ -121,12 +127,22 @@ func (k *checker) keep(f *openFile, now *Node, doubt string) error {
 		}
 		k.kept = set
 	}
-	if earlier := k.kept.find(f.Node.Name); earlier != nil {
-		earlier.extend(&f.Node, now, doubt)
-		return nil
+	hasCopy := f.Span.Length > 0
+	earlier := k.kept.newest(f.Node.Name)
+	if earlier != nil {
+		// It is as the turn left it, or has been brought back.
+		isKnown := same(&earlier.After, &f.Node) || same(&earlier.Before, &f.Node)
+		if !isKnown {
+			doubt = "someone else changed it in between, and held files are not merged"
+		}
+		earlier.Doubt = cmp.Or(doubt, earlier.Doubt)
+		if isKnown || !hasCopy {
+			earlier.After = *now
+			return nil
+		}
 	}
-	if f.Span.Length == 0 {
-		return nil // there was no file to copy
+	if !hasCopy {
+		return nil
 	}
 	sealed, err := f.Span.read(k.path(k.turn, openContent))
 	if err != nil {
@@ -136,7 +152,7 @@ func (k *checker) keep(f *openFile, now *Node, doubt string) error {
 	if err != nil {
 		return err
 	}
-	file := File{Turn: k.turn, Intact: k.since, Before: f.Node, After: *now, Doubt: doubt, content: content}
+	file := File{Turn: k.turn, Intact: k.since, Before: f.Node, After: *now, Doubt: doubt, Again: earlier != nil, content: content}
 	k.kept.Files = append(k.kept.Files, file)
 	k.newlyKept = append(k.newlyKept, file)
 	return nil

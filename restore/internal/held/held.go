@@ -49,9 +49,10 @@ type Copies struct {
 	rules config.Hold
 }
 
-// Of returns the copies, in the store's home folder, of the project at root.
-func Of(home, root string, rules config.Hold) *Copies {
-	sum := sha256.Sum256([]byte(root))
+// Of returns the copies, in the store's home folder, of the project at root. They go by the name of
+// its history, since a turn's id means nothing in another, and the project may be moved.
+func Of(home, history, root string, rules config.Hold) *Copies {
+	sum := sha256.Sum256([]byte(history))
 	return &Copies{dir: filepath.Join(home, "held", hex.EncodeToString(sum[:12])), root: root, rules: rules}
 }
 
@@ -178,6 +179,11 @@ func (n *Node) size() int64 {
 		return 0
 	}
 	return n.file().Size
+}
+
+// Drop erases all of one turn's copies.
+func (c *Copies) Drop(turn report.CheckpointID) error {
+	return errors.Join(c.End(turn), c.eraseKept(turn))
 }
 
 // Forget erases all of a project's copies.

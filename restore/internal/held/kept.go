@@ -24,6 +24,9 @@ type File struct {
 	Before, After Node
 	// Doubt, if set, is why the change may not be all the turn's.
 	Doubt string
+	// Again says that this is a later copy of a file: someone else wrote it between two of the
+	// turn's changes.
+	Again bool
 	Span  span
 
 	// content is set until the file is written, and contentFile after.
@@ -33,17 +36,6 @@ type File struct {
 
 // Path returns the file's path, or that of the link to it.
 func (f *File) Path() string { return f.Before.Name }
-
-// extend takes in a further change by the same turn.
-func (f *File) extend(from, to *Node, doubt string) {
-	if !same(&f.After, from) {
-		doubt = "someone else changed it in between, and held files are not merged"
-	}
-	if doubt != "" {
-		f.Doubt = doubt
-	}
-	f.After = *to
-}
 
 // Open returns the content of Before.
 func (f *File) Open() (io.ReadCloser, error) {
@@ -61,12 +53,14 @@ func (f *File) Open() (io.ReadCloser, error) {
 
 type keptSet struct{ Files []File }
 
-func (s *keptSet) find(path string) *File {
-	i := slices.IndexFunc(s.Files, func(f File) bool { return f.Path() == path })
-	if i < 0 {
-		return nil
+// newest returns the last copy that was kept of a path, or nil.
+func (s *keptSet) newest(path string) *File {
+	for i := range slices.Backward(s.Files) {
+		if s.Files[i].Path() == path {
+			return &s.Files[i]
+		}
 	}
-	return &s.Files[i]
+	return nil
 }
 
 // readKept returns a turn's kept set, which is empty once it has expired.
@@ -90,23 +84,23 @@ func (c *Copies) writeKept(turn report.CheckpointID, set *keptSet) error {
 	contentFile := c.path(turn, keptContent)
 	var files []File
 	for _, f := range set.Files {
-		var err error
-		switch {
-		case same(&f.Before, &f.After):
-			err = f.Span.erase(contentFile)
-		case f.contentFile == "":
-			f.Span.Length = int64(len(f.content))
-			f.Span.Offset, err = write(contentFile, os.O_APPEND, f.content, false)
-			fallthrough
-		default:
-			files = append(files, f)
+		if same(&f.Before, &f.After) {
+			if err := f.Span.erase(contentFile); err != nil {
+				return err
+			}
+			continue
 		}
-		if err != nil {
-			return err
+		if f.contentFile == "" {
+			offset, err := write(contentFile, os.O_APPEND, f.content, false)
+			if err != nil {
+				return err
+			}
+			f.Span = span{offset, int64(len(f.content))}
 		}
+		files = append(files, f)
 	}
 	if len(files) == 0 {
-		return errors.Join(ignoreAbsence(os.Remove(contentFile)), ignoreAbsence(os.Remove(c.path(turn, keptList))))
+		return c.eraseKept(turn)
 	}
 	// This may be the only copy there is, so it is flushed. It must not expire before its list.
 	now := time.Now()
@@ -114,6 +108,10 @@ func (c *Copies) writeKept(turn report.CheckpointID, set *keptSet) error {
 		return err
 	}
 	return errors.Join(writeList(c.path(turn, keptList), keptSet{files}, true), os.Chtimes(contentFile, now, now))
+}
+
+func (c *Copies) eraseKept(turn report.CheckpointID) error {
+	return errors.Join(ignoreAbsence(os.Remove(c.path(turn, keptContent))), ignoreAbsence(os.Remove(c.path(turn, keptList))))
 }
 
 func (s span) erase(path string) error {

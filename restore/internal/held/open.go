@@ -133,6 +133,14 @@ func capture(live tree.Reader, n *Node, limit int64) ([]byte, error) {
 	return content, nil
 }
 
+// CheckReadable says why a path that was chosen cannot be copied, if it cannot.
+func CheckReadable(live tree.Reader, n *Node) error {
+	if n.isBareLink() {
+		return nil
+	}
+	return live.Check(n.file().Name, n.file())
+}
+
 // OpenTurns lists the turns that have an open set.
 func (c *Copies) OpenTurns() ([]report.CheckpointID, error) { return c.turnsWith(openList) }
 

@@ -35,6 +35,16 @@ func Projects(homeDir string) ([]report.StoreInfo, error) {
 	return stores, nil
 }
 
+// HistoryName returns a name for the history of the project at root, which stays the same when the
+// project is moved. It is "" if the project has no history of its own.
+func HistoryName(homeDir, root string) string {
+	p, err := newHome(Options{Home: homeDir}).find(root)
+	if err != nil || !p.exists() || p.formerFolder != "" {
+		return ""
+	}
+	return p.address()
+}
+
 // roots returns the root of every store, which is "" if damage has taken it.
 func (h *home) roots() (map[place]string, error) {
 	projects := h.at(h.path(projectsDir))

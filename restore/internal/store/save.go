@@ -37,8 +37,8 @@ type SaveOptions struct {
 	// is said of them. Patterns are in gitignore syntax.
 	All              bool
 	Include, Exclude []string
-	// StaysIgnored, if set, is asked about each file that the last save left out as ignored, and
-	// that git now neither ignores nor tracks. It is called concurrently.
+	// StaysIgnored, if set, is asked about each file that the last save did not hold, and that git
+	// does not ignore. Unless git tracks the file, true leaves it out. It is called concurrently.
 	StaysIgnored func(path string) bool
 	// MaxFileSize is the largest file to save; zero means [DefaultMaxFileSize].
 	MaxFileSize int64

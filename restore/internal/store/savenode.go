@@ -184,11 +184,11 @@ func (w *saveWorker) cover(v *visit, u *update) error {
 }
 
 func (w *saveWorker) staysIgnored(v *visit, u *update) bool {
-	if w.StaysIgnored == nil || u.was.Gap != tree.Ignored || u.now.Kind != platform.Regular {
+	if w.StaysIgnored == nil || u.was.IsFile() || u.now.Kind != platform.Regular || !w.StaysIgnored(v.pathOf(u.now.Name)) {
 		return false
 	}
 	tracked, err := v.scope.Tracks(u.now.Name, false)
-	return (err != nil || !tracked) && w.StaysIgnored(v.pathOf(u.now.Name))
+	return err != nil || !tracked
 }
 
 // askGit sets the node's Ref, from the last save's if that still holds.

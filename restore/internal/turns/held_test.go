@@ -2,6 +2,7 @@ package turns_test
 
 import (
 	"bytes"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	. "github.com/linkscan/linkscan/internal/restoretest"
 	. "github.com/linkscan/linkscan/internal/treetest"
+	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore"
 	"github.com/linkscan/linkscan/restore/report"
 )
@@ -211,6 +213,10 @@ func TestAFileBehindALinkComesBack(t *testing.T) {
 		through := restore.Options{Links: restore.ThroughLinks, Paths: []string{"rc"}}
 		Equal(t, "on request", Outcome(a.Revert(id, through)), "update rc")
 		Equal(t, "content", top.Read("out/rc"), "good")
+		var isShown []bool
+		undo := Must(a.Plan(a.History()[0].ID.String(), restore.Options{}))
+		Check(undo.Differences(t.Context(), func(d report.Difference) { isShown = append(isShown, !d.Secret) }))
+		Equal(t, "in a diff of the undo point", isShown, []bool{false})
 		top.Put("out/rc=mine")
 		Equal(t, "after my own change", Outcome(a.Revert(id, through)), "rc conflict")
 	}
@@ -270,4 +276,115 @@ func TestWhatIsNotHeldIsNamed(t *testing.T) {
 	config.Put("linkscan/config.toml=[hold]\nenabled = false")
 	a.Turn(".env!")
 	Equal(t, "with holding off", copies(a), "")
+}
+
+func TestAKeptCopyMovesWithItsProject(t *testing.T) {
+	a := withSecret(t)
+	id := a.Turn(".env!")
+	if err := os.Rename(a.Path, a.Path+"-moved"); err != nil {
+		t.Skip("an open folder cannot be moved here:", err)
+	}
+	moved := &Project{Tree: Open(t, platform.OS(), a.Path+"-moved"), Config: a.Config}
+	if len(moved.History()) == 0 {
+		t.Skip("this volume cannot tell a moved folder")
+	}
+	Equal(t, "in the moved project", reverted(moved, id), "create .env")
+
+	Check(os.Mkdir(a.Path, 0o777))
+	other := (&Project{Tree: Open(t, platform.OS(), a.Path), Config: a.Config}).Agent("two")
+	Equal(t, "in another at the old path", reverted(other.Project, other.Turn("new=1")), "delete new")
+}
+
+func TestAKeptCopyGoesWithItsPrompt(t *testing.T) {
+	a := withSecret(t)
+	a.Turn(".env!")
+	drop(a, 1)
+	Equal(t, "copies", copies(a), "")
+}
+
+func TestASecretThatIsDestroyedTwiceInOneTurn(t *testing.T) {
+	a := withSecret(t)
+	id := a.Prompt("go")
+	a.Shell(".env!")
+	a.Revert(id, restore.Options{})
+	a.Shell(".env!")
+	Equal(t, "after it was brought back in between", reverted(a.Project, id), "create .env")
+
+	a.Kept = nil
+	id = a.Prompt("go")
+	a.Shell(".env=ruined")
+	a.Put(".env=typed in again")
+	a.Shell(".env!")
+	a.Stop()
+	Equal(t, "after I wrote it in between", reverted(a.Project, id), ".env conflict")
+	for i, want := range []string{secret, "typed in again"} {
+		a.Restore(a.Kept[i].Turn.String(), restore.Options{Paths: []string{".env"}})
+		Equal(t, "a copy", a.Read(".env"), want)
+	}
+}
+
+func TestFilesAreHeldAfreshWhenTheKeyIsLost(t *testing.T) {
+	a := withSecret(t)
+	id := a.Prompt("go")
+	eachFile(os.Getenv("XDG_RUNTIME_DIR"), func(key string) { Check(os.Remove(key)) })
+	a.Shell(".env!")
+	Equal(t, "outcome", reverted(a.Project, id), "create .env")
+}
+
+func TestASecretComesBackAlthoughTheTurnBrokeGit(t *testing.T) {
+	a := withSecret(t)
+	a.Commit()
+	id := a.Prompt("go")
+	a.Begin("")
+	a.Put(".env!", ".git/config=[")
+	Equal(t, "outcome", Outcome(a.Restore(id, restore.Options{Paths: []string{".env"}})), "create .env")
+}
+
+func TestAnExposedSecretIsNeverSaved(t *testing.T) {
+	for name, c := range map[string]struct {
+		path string
+		then func(*Agent)
+	}{
+		"its name is not UTF-8": {"caf\xe9.log", func(*Agent) {}},
+		"the stat cache is lost": {".env", func(a *Agent) {
+			eachFile(a.Config.Home, func(path string) {
+				if filepath.Base(path) == "head" {
+					Check(os.Remove(path))
+				}
+			})
+		}},
+		"it is deleted, and brought back": {".env", func(a *Agent) {
+			a.Prompt("go")
+			a.Shell(".env!")
+			a.Put(".env=" + secret)
+			a.Shell("a=2")
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := withSecret(t)
+			if os.WriteFile(a.Abs(c.path), []byte(secret), 0o600) != nil {
+				t.Skip("this volume refuses the name")
+			}
+			a.Turn(".gitignore!")
+			c.then(a)
+			id := a.Turn("a=1")
+			a.With(func(project *restore.Project) {
+				from := Must(project.Source(t.Context(), id, restore.SourceOptions{}))
+				Equal(t, "it can be shown", project.Show(t.Context(), from, c.path, io.Discard) == nil, false)
+			})
+		})
+	}
+}
+
+func TestAnUnreadableFileIsNotSaidToBeHeld(t *testing.T) {
+	a := withSecret(t)
+	a.Put(".env:000")
+	if _, err := os.ReadFile(a.Abs(".env")); err == nil {
+		t.Skip("this user can read any file")
+	}
+	a.With(func(project *restore.Project) {
+		status := Must(project.Status(t.Context(), "linkscan"))
+		Equal(t, "held", status.Held, nil)
+		Equal(t, "the reason", status.Uncovered[0].Reason.String(), "unreadable")
+	})
 }

@@ -92,6 +92,17 @@ func (s *State) Write(to *store.Store) error {
 	return to.WriteStateUnflushed(stateName, data)
 }
 
+// StaysIgnored returns a test for the files that are exposed, or among some that are held.
+func (s *State) StaysIgnored(held []string) func(path string) bool {
+	// JSON has replaced each byte that is not UTF-8, as this does.
+	asStored := func(path string) string { return string([]rune(path)) }
+	isSecret := map[string]bool{}
+	for _, path := range slices.Concat(held, s.Exposed) {
+		isSecret[asStored(path)] = true
+	}
+	return func(path string) bool { return len(isSecret) > 0 && isSecret[asStored(path)] }
+}
+
 // Find returns a conversation's running call, or nil.
 func (s *State) Find(session, id string) *Running {
 	i := slices.IndexFunc(s.Running, func(r *Running) bool { return r.Session == session && r.ID == id && !r.Background })

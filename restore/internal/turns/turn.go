@@ -275,6 +275,9 @@ func (b *builder) addHeld(r *store.Record, last report.CheckpointID) error {
 		if f.After.Exists() {
 			step.After.Node = &f.After.Node
 		}
+		if earlier := b.changes[f.Path()]; earlier != nil && earlier.Held {
+			step.Before = earlier.Before()
+		}
 		b.changes[f.Path()] = &Change{Path: f.Path(), Steps: []Step{step}, Doubt: f.Doubt, Late: f.Doubt == doubtLate, Held: true}
 	}
 	return err

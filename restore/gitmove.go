@@ -95,7 +95,8 @@ func (p *Project) noteGitMove(ctx context.Context, from *Source) {
 	default:
 		note(report.HeadMoved, "git was at %s and is at %s", was, now)
 		from.Git = &report.GitMove{Detail: "commits, the branch and the staging area are not taken back"}
-		if moved == now {
+		mayDropOthersWork := moved != now || from.turn != nil && from.turn.OthersMovedHead
+		if !mayDropOthersWork {
 			from.Git.Commands = was.commandsFrom(now)
 		}
 	}

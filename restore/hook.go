@@ -127,16 +127,14 @@ func (d *dispatch) findProject(home string) (isProtected bool, err error) {
 		}
 	}
 	listed, err := hookstate.Projects(home)
-	for _, p := range listed {
-		if !p.Covers(d.project) {
-			continue
-		}
-		if d.repo == nil {
-			d.project.Root = p.Root
-		}
-		return true, nil
+	listed = slices.DeleteFunc(listed, func(p hookstate.Project) bool { return !p.Covers(d.project) })
+	if len(listed) == 0 {
+		return !d.Listed, err
 	}
-	return !d.Listed, err
+	if d.repo == nil { // the nearest is the one that a command would find
+		d.project.Root = slices.MaxFunc(listed, func(a, b hookstate.Project) int { return len(a.Root) - len(b.Root) }).Root
+	}
+	return true, nil
 }
 
 // hookProject returns the project of a real folder: its whole git work tree, or else itself.

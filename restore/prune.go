@@ -24,13 +24,13 @@ func (p *Project) Prune(ctx context.Context) (*report.Pruned, error) {
 	}
 	// This may run in the background, in the middle of a turn.
 	heldErr := errors.Join(p.settleCalls(ctx, false), p.config.sweep(ctx, turns.LongestSilence))
-	pruned, err := withStore(ctx, p, store.Alone, func(s *store.Store) (*report.Pruned, error) { return s.Prune(ctx, settings.Retention) })
+	pruned, err := p.prune(ctx, func(s *store.Store) (*report.Pruned, error) { return s.Prune(ctx, settings.Retention) })
 	return pruned, errors.Join(err, heldErr)
 }
 
 // Drop drops the given checkpoints, and reclaims their space. With a prompt go its turn's held copies.
 func (p *Project) Drop(ctx context.Context, ids ...report.CheckpointID) (*report.Pruned, error) {
-	return withStore(ctx, p, store.Alone, func(s *store.Store) (*report.Pruned, error) {
+	return p.prune(ctx, func(s *store.Store) (*report.Pruned, error) {
 		pruned, err := s.Drop(ctx, ids)
 		if err != nil {
 			return nil, err
@@ -40,6 +40,21 @@ func (p *Project) Drop(ctx context.Context, ids ...report.CheckpointID) (*report
 			err = errors.Join(err, copies.Drop(id))
 		}
 		return pruned, err
+	})
+}
+
+// prune calls drop, and keeps what the turns that stay need to know of the checkpoints that go.
+func (p *Project) prune(ctx context.Context, drop func(*store.Store) (*report.Pruned, error)) (*report.Pruned, error) {
+	return withStore(ctx, p, store.Alone, func(s *store.Store) (*report.Pruned, error) {
+		before, err := s.List()
+		if err != nil {
+			return nil, err
+		}
+		pruned, err := drop(s)
+		if pruned == nil {
+			return nil, err
+		}
+		return pruned, errors.Join(err, turns.RescueCalls(s, before, pruned.Dropped))
 	})
 }
 

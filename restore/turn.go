@@ -199,10 +199,13 @@ func (p *Project) stillShows(ctx context.Context, from *Source, paths []string) 
 		return false, err
 	}
 	r := plan.Report()
+	isLoss := func(n report.Note) bool {
+		return n.Kind == report.NotSaved && !slices.Contains(from.turn.Outside, n.Path)
+	}
 	shows := slices.ContainsFunc(r.Changes, func(c report.Change) bool { return selects(paths, c.Path) }) ||
 		slices.ContainsFunc(r.Failed, func(f report.Failure) bool { return selects(paths, f.Path) }) ||
 		slices.ContainsFunc(r.Skipped, func(s report.Skip) bool { return selects(paths, s.Path) && !turns.IsLate(s) }) ||
-		slices.ContainsFunc(r.Notes, func(n report.Note) bool { return selects(paths, n.Path) && n.Kind == report.NotSaved })
+		slices.ContainsFunc(r.Notes, func(n report.Note) bool { return selects(paths, n.Path) && isLoss(n) })
 	return shows, nil
 }
 
@@ -228,7 +231,13 @@ func (p *Plan) makeRevert(ctx context.Context) (err error) {
 			return fmt.Errorf("turn %s did not change %s", p.source.Spec, path)
 		}
 	}
-	p.request.Source = &source.Source{Notes: p.request.Source.Notes}
+	p.request.Source = &source.Source{Notes: slices.Clone(p.request.Source.Notes)}
+	if len(p.options.Paths) == 0 {
+		for _, path := range turn.Outside {
+			note := report.Note{Path: path, Kind: report.NotSaved, Detail: "the turn edited it, and this project's checkpoints do not hold it"}
+			p.request.Source.Notes = append(p.request.Source.Notes, note)
+		}
+	}
 	p.planned, err = turns.Revert(ctx, &p.request, p.source.opened.Tree, turn.Changes)
 	if err != nil {
 		return err

@@ -187,9 +187,6 @@ func (w *watcher) settle(endsUnknown bool) error {
 			over, known := r.IsOver()
 			return over || !known && endsUnknown || r.Late
 		})
-		for _, r := range w.state.Running {
-			w.state.Split(r)
-		}
 		if err := w.checkpoint(label, false); err != nil {
 			return err
 		}

@@ -179,6 +179,20 @@ func TestMyEditsWhileACallWaitsAreKept(t *testing.T) {
 	}
 }
 
+func TestLookingAtAWaitingCallDoesNotMakeMyEditsItsOwn(t *testing.T) {
+	a := newAgent(t, "")
+	transcript := New(t).Put("log=")
+	a.Base.Transcript = transcript.Abs("log")
+	id := a.Prompt("go")
+	a.Shell("a=1")
+	refused := a.Begin("")
+	a.Put("mine=1")
+	a.History()
+	transcript.Put(fmt.Sprintf(`log={"type":"user","timestamp":%q,"toolDenialBeforeRun":true,"message":{"content":[{"type":"tool_result","tool_use_id":%q}]}}`,
+		time.Now().Add(time.Second).Format(time.RFC3339), refused.Call))
+	Equal(t, "outcome", reverted(a.Project, id), "delete a")
+}
+
 func TestAnInterruptedTurnOutlastsARestore(t *testing.T) {
 	a := newAgent(t, "a=0")
 	id := a.Prompt("go")
@@ -408,4 +422,50 @@ func TestGitCommandsTakeTheRestBack(t *testing.T) {
 		})
 		Equal(t, c.turn, a.Git("status --porcelain=v2 --branch"), before)
 	}
+}
+
+func TestNoGitCommandTakesBackTheCommitOfAnother(t *testing.T) {
+	commit := func(a *Agent) { a.Put("c=1").Git("add c", "commit -qm c") }
+	for name, c := range map[string]struct {
+		between     func(*Agent)
+		hasCommands bool
+	}{
+		"mine": {commit, false},
+		"another conversation's": {func(a *Agent) {
+			b := a.Agent("two")
+			b.Prompt("go")
+			call := b.Begin("")
+			commit(b)
+			b.End(call)
+		}, false},
+		"the turn's, in a call that changes no file": {func(a *Agent) {
+			call := a.Begin("")
+			a.Git("commit -qam a")
+			a.End(call)
+		}, true},
+	} {
+		a := newAgent(t, "a=0")
+		a.Commit()
+		id := a.Prompt("go")
+		a.Shell("a=1")
+		c.between(a)
+		a.Shell("a=2")
+		a.Stop()
+		a.With(func(project *restore.Project) {
+			turn := Must(project.Turn(t.Context(), id, restore.TurnOptions{}))
+			Equal(t, name, len(turn.Git.Commands) > 0, c.hasCommands)
+		})
+	}
+}
+
+func TestTheNearestListedFolderIsTheProject(t *testing.T) {
+	outer := NewProject(New(t).Sub("outer"))
+	inner := &Project{Tree: outer.Sub("inner"), Config: outer.Config}
+	t.Setenv("CLAUDE_CONFIG_DIR", New(t).Path)
+	for _, p := range []*Project{outer, inner} {
+		p.With(func(project *restore.Project) {
+			Must(project.InstallHook(t.Context(), restore.HookOptions{Program: "/bin/linkscan"}))
+		})
+	}
+	Equal(t, "the turn there", inner.Agent("one").Prompt("go"), "1")
 }

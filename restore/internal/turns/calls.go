@@ -3,8 +3,8 @@
 // The hook takes a checkpoint as each tool call begins and ends. So between two neighbouring
 // checkpoints the same calls were running throughout, and each change there is blamed on
 // them, or on no one: then it was the user's. calls.go has that rule, state.go the calls that
-// are still running, history.go those that have ended, turn.go a turn's changes, and revert.go
-// the plan.
+// are still running, history.go those that have ended, turn.go a turn's changes, unsaved.go
+// those that the checkpoints lack, and revert.go the plan.
 package turns
 
 import (

@@ -18,8 +18,8 @@ func (t *Turn) Differences(each func(report.Difference)) {
 	}
 	for _, c := range t.Changes {
 		// An ignored file counts whether or not it is held, so the count outlasts its copy.
-		if n := c.Before().Node; hasGap(n) && n.Kind == platform.Regular && !c.Late && !c.After().Exists() {
-			each(c.unsavedDifference())
+		if c.isLoss() && !c.Late {
+			each(c.lossDifference())
 		}
 		if c.IsUnsaved() || c.Late || c.OnlyDetaches() || hasGap(c.After().Node) {
 			continue
@@ -38,17 +38,6 @@ func (t *Turn) Differences(each func(report.Difference)) {
 			each(d)
 		}
 	}
-}
-
-func (c *Change) unsavedDifference() report.Difference {
-	d := report.Difference{Path: c.Path, What: tree.Kind, Old: report.Version{Kind: platform.Regular}, Secret: true}
-	if after := c.After().Node; after != nil {
-		d.New.Kind = after.Kind
-	}
-	if d.New.Kind == platform.Regular {
-		d.What = tree.Content
-	}
-	return d
 }
 
 // withoutTurn returns the path as the turn left it, less its own steps. If they cannot be told
@@ -77,18 +66,6 @@ func (v Version) describe(path string, withoutFolder, secret bool) report.Versio
 		described.Read = func(limit int64) ([]byte, error) { return v.Read(path, limit) }
 	}
 	return described
-}
-
-// Uncovered describes a change that the checkpoints do not hold, and reports whether it is one.
-func (c *Change) Uncovered() (report.Uncovered, bool) {
-	gap := c.Before().Node
-	if !hasGap(gap) {
-		gap = c.After().Node
-	}
-	if !hasGap(gap) {
-		return report.Uncovered{}, false
-	}
-	return report.Uncovered{Path: c.Path, Reason: gap.Gap, IsDir: gap.Kind == platform.Directory}, true
 }
 
 // IsLate reports whether a skip is of a path that changed only after its turn.

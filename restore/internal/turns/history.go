@@ -32,6 +32,9 @@ type History struct {
 	unfinished   []Call
 }
 
+// stillRunning stands for the checkpoint at the end of a call that has not ended.
+const stillRunning report.CheckpointID = math.MaxUint64
+
 // NewHistory returns a history with nothing loaded.
 func NewHistory(root *platform.Root, s *store.Store, copies *held.Copies) (*History, error) {
 	h := &History{
@@ -45,7 +48,7 @@ func NewHistory(root *platform.Root, s *store.Store, copies *held.Copies) (*Hist
 	}
 	state, err := ReadState(s)
 	for _, r := range slices.Backward(state.Running) {
-		r.To = math.MaxUint64
+		r.To = stillRunning
 		h.unfinished = append(h.unfinished, r.Call)
 		h.calls[r.Turn] = append(h.calls[r.Turn], r.Call)
 		h.ends[r.Turn] = r.To
@@ -123,6 +126,59 @@ func CallsSince(s *store.Store, id report.CheckpointID) []Call {
 		return r.ID <= id
 	})
 	return calls
+}
+
+// RescueCalls keeps the calls that were stored with checkpoints that a prune has just dropped, if
+// their turns stay. Without them, such a turn would seem to have changed less than it did. Their
+// commands go, since one may be the secret that the prune was for. before is the log as it was.
+func RescueCalls(s *store.Store, before []*store.Record, dropped []report.Checkpoint) error {
+	stays := map[report.CheckpointID]bool{}
+	for _, r := range before {
+		stays[r.ID] = true
+	}
+	for _, c := range dropped {
+		stays[c.ID] = false
+	}
+	var rescued []Call
+	for _, r := range slices.Backward(before) {
+		if stays[r.ID] {
+			continue
+		}
+		for _, c := range callsOf(r) {
+			if stays[c.Turn] && c.From < c.To {
+				c.Command = ""
+				rescued = append(rescued, c)
+			}
+		}
+	}
+	if len(rescued) == 0 {
+		return nil
+	}
+	state, err := ReadState(s)
+	if err != nil {
+		return err
+	}
+	state.Ended = append(rescued, state.Ended...)
+	data, err := json.Marshal(state)
+	if err != nil {
+		return err
+	}
+	return s.WriteState(stateName, data)
+}
+
+// aloneRanCommandsAfter reports whether a turn, and no other, ran a command between a checkpoint and
+// the next. One that changed no file, as a commit does not, begins and ends at the first.
+func (h *History) aloneRanCommandsAfter(turn, id report.CheckpointID) bool {
+	ranThen := func(c Call) bool {
+		isThen := c.From <= id && id < c.To || c.From == id && c.To == id
+		return isThen && len(c.Paths) == 0 && !c.Late
+	}
+	for other, calls := range h.calls {
+		if other != turn && slices.ContainsFunc(calls, ranThen) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(h.calls[turn], ranThen)
 }
 
 // runningBetween returns the calls that ran for all the time between two checkpoints.

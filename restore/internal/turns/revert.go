@@ -219,33 +219,6 @@ func (r *reverter) isSelected(path string) bool {
 	return len(r.request.Paths) == 0 || slices.ContainsFunc(r.request.Paths, holds)
 }
 
-// addUnsaved names what the turn did outside the checkpoints, if that still shows.
-func (r *reverter) addUnsaved(c *Change) {
-	r.remarks.Settled = append(r.remarks.Settled, c.Path)
-	before, after := c.Before().Node, c.After().Node
-	if !r.isSelected(c.Path) || r.request.Exclude.Covers(c.Path, false) || after.Exists() {
-		return
-	}
-	isGone := !r.isOnDisk(c.Path)
-	var detail string
-	switch {
-	case before == nil && isGone:
-		return
-	case before == nil:
-	case isGone && before.Gap == tree.Worktree:
-		detail = "it was a work tree, and is gone; to see its own checkpoints, make the folder again and run linkscan there"
-	case isGone:
-		detail = "it was not saved, and is gone"
-	case before.Kind != platform.Directory:
-		detail = "it was not saved, and has changed"
-	}
-	uncovered, _ := c.Uncovered()
-	r.remarks.Uncovered = append(r.remarks.Uncovered, uncovered)
-	if detail != "" {
-		r.remarks.Notes = append(r.remarks.Notes, report.Note{Path: c.Path, Kind: report.NotSaved, Detail: detail})
-	}
-}
-
 // reconcile goes through the rows of the first plan, each folder before what is in it, and
 // returns the ends for a second.
 func (r *reverter) reconcile(first *plan.Plan) (second *ends, isNeeded bool) {

@@ -3,6 +3,8 @@ package turns_test
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -209,6 +211,11 @@ func TestABareRevertNeverTakesBackARevertOfSomePaths(t *testing.T) {
 func TestATurnThatIsBroughtBackIsTheDefaultAgain(t *testing.T) {
 	for name, bringBack := range map[string]func(*Agent){
 		"by a restore": func(a *Agent) { a.Restore("4", restore.Options{}) },
+		"by a kill before the first write": func(a *Agent) {
+			a.Put("a=1")
+			history := Must(filepath.Glob(filepath.Join(a.Config.Home, "stores", "*", "history-*")))[0]
+			Check(os.WriteFile(filepath.Join(history, "pending"), []byte("AAAAAAAAAAAAAAAA 00"), 0o600))
+		},
 		"by an undo that is pruned": func(a *Agent) {
 			a.Undo()
 			drop(a, a.History()[0].ID)
@@ -355,4 +362,16 @@ func TestPrunedCheckpointsMakeDoubt(t *testing.T) {
 	a.Stop()
 	drop(a, 2)
 	Equal(t, "outcome", Outcome(a.Revert(id, restore.Options{})), "update b, a conflict, mine conflict")
+}
+
+func TestATurnWhoseEndIsPrunedDoesNotSeemEmpty(t *testing.T) {
+	a := newAgent(t, "a=0")
+	id := a.Turn("a=1")
+	drop(a, 2)
+	a.With(func(project *restore.Project) {
+		_, err := project.Revert(t.Context(), "", restore.Options{})
+		Equal(t, "with no later checkpoint", strings.HasPrefix(fmt.Sprint(err), "the end of turn 1, checkpoint 2, is gone"), true)
+	})
+	a.Turn()
+	Equal(t, "with one", reverted(a.Project, id), "a conflict")
 }

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/linkscan/linkscan/internal/ignore"
-	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore/internal/diff"
 	"github.com/linkscan/linkscan/restore/internal/store"
 	"github.com/linkscan/linkscan/restore/report"
@@ -25,6 +23,10 @@ type Turn struct {
 	Commands []string
 	// Changes is in bytewise order of path.
 	Changes []*Change
+	// Outside holds the files that it edited outside the root, or in .git.
+	Outside []string
+	// OthersMovedHead says that git's head moved within it, and that this may be someone else's doing.
+	OthersMovedHead bool
 }
 
 // Change is all that a turn did at one path.
@@ -55,17 +57,10 @@ func (c *Change) Before() Version { return c.Steps[0].Before }
 // After returns the path as the turn left it.
 func (c *Change) After() Version { return c.Steps[len(c.Steps)-1].After }
 
-// IsUnsaved reports whether the checkpoints lack what was there before, or what the turn made.
-func (c *Change) IsUnsaved() bool {
-	return hasGap(c.Before().Node) || c.Before().Node == nil && hasGap(c.After().Node)
-}
-
 // OnlyDetaches reports whether the path only stopped being a name of a hard-linked file.
 func (c *Change) OnlyDetaches() bool {
 	return len(c.Steps) == 1 && c.Before().IsFile() && diff.Between(c.Before().Node, c.After().Node) == 0
 }
-
-func hasGap(n *tree.Node) bool { return n != nil && n.Gap != tree.NoGap }
 
 // IsHooked reports whether the hook knows which calls followed a checkpoint.
 func IsHooked(r *store.Record) bool { return r.Session != "" && r.Turn != 0 && r.Kind != report.Undo }
@@ -88,6 +83,8 @@ func (h *History) Turn(ctx context.Context, r *store.Record) (*Turn, error) {
 			b.turn.Changes = append(b.turn.Changes, c)
 		}
 	}
+	b.settleOutside()
+	b.doubtArrivals()
 	return &b.turn, nil
 }
 
@@ -98,6 +95,8 @@ type builder struct {
 	changes map[string]*Change
 	// lastSaved holds, for each folder that the turn took out of the checkpoints, the last that has it.
 	lastSaved map[string]tree.Tree
+	// arrivals holds the old files that came to new paths.
+	arrivals []*Sighting
 }
 
 // addAll takes all that changed until the next checkpoint.
@@ -119,9 +118,14 @@ func (b *builder) addAll(ctx context.Context, r *store.Record) error {
 func (b *builder) addHooked(ctx context.Context, r *store.Record) error {
 	first, last := r.ID, b.reach(r)
 	for _, c := range slices.Backward(b.calls[r.Turn]) {
-		if r.Kind == report.Prompt || c.From >= first && c.From < max(last, first+1) {
-			b.addOwnCall(r, c)
+		inPart := r.Kind == report.Prompt || c.From >= first && c.From < max(last, first+1)
+		if !inPart {
+			continue
 		}
+		if c.Command != "" {
+			b.turn.Commands = append(b.turn.Commands, c.Command)
+		}
+		b.addUnseenEdit(r, c)
 	}
 	previous := r
 	expected := r.ID + 1
@@ -138,26 +142,18 @@ func (b *builder) addHooked(ctx context.Context, r *store.Record) error {
 		if err := b.addBlamed(ctx, r.Turn, previous, next, intact); err != nil {
 			return err
 		}
+		headMoved := next.Branch != previous.Branch || next.Commit != previous.Commit
+		if headMoved && !b.aloneRanCommandsAfter(r.Turn, previous.ID) {
+			b.turn.OthersMovedHead = true
+		}
 		b.turn.End = next
 		previous = next
 		intact = true
 	}
+	if previous.ID < last && last != stillRunning {
+		return fmt.Errorf(`the end of turn %s, checkpoint %s, is gone; "linkscan restore %[1]s" goes back to before the turn`, r.ID, last)
+	}
 	return b.addHeld(r, last)
-}
-
-// addOwnCall takes what a call itself tells: its command, or its edit in a folder that the
-// checkpoints leave out.
-func (b *builder) addOwnCall(r *store.Record, c Call) {
-	if c.Command != "" {
-		b.turn.Commands = append(b.turn.Commands, c.Command)
-	}
-	for _, path := range c.Paths {
-		dir, _ := tree.Find(b.store.Tree(r), b.root.Syntax, b.traits, parent(path)) // nil if it is new, or outside
-		if hasGap(dir) && dir.Gap != tree.Worktree && dir.Gap != tree.Private {
-			unsaved := Version{Node: &tree.Node{Info: platform.Info{Kind: platform.Regular}, Gap: dir.Gap}}
-			b.changes[path] = &Change{Path: path, Steps: []Step{{unsaved, unsaved}}}
-		}
-	}
 }
 
 // reach returns the checkpoint at which r's turn, or its part of the turn, ends.
@@ -204,41 +200,8 @@ func (b *builder) addBetween(ctx context.Context, from, to *store.Record, blame 
 			err = errors.Join(err, b.addLostFolder(ctx, s, before, after, doubt))
 		}
 	}
+	b.addArrivals(sightings)
 	return err
-}
-
-// addLostFolder takes what a deleted folder held beyond its sightings: a repository, and the files
-// that were last saved before the turn had git ignore it.
-func (b *builder) addLostFolder(ctx context.Context, s *Sighting, before, after tree.Tree, doubt string) error {
-	if s.Before.IsFolder() && HasRepository(before, s.Path) {
-		unsaved := &tree.Node{Info: platform.Info{Kind: platform.Directory}, Gap: tree.Repository}
-		b.addStep(platform.Join(s.Path, ignore.GitEntry), Step{Before: Version{Node: unsaved}}, doubt)
-	}
-	lastSaved := b.lastSaved[s.Path]
-	if lastSaved == nil || !hasGap(s.Before) {
-		return nil
-	}
-	sightings, err := Compare(ctx, b.root, lastSaved, after)
-	for _, inside := range sightings {
-		if strings.HasPrefix(inside.Path, s.Path+"/") {
-			b.addStep(inside.Path, Step{Version{inside.Before, lastSaved}, Version{nil, after}}, doubt)
-		}
-	}
-	return err
-}
-
-// HasRepository reports whether a folder of a checkpoint had a .git folder, which none saves.
-func HasRepository(checkpoint tree.Tree, dir string) bool {
-	entry := gitEntry(checkpoint, dir)
-	return entry != nil && entry.Kind == platform.Directory
-}
-
-// IsWorkTree reports whether a checkpoint's root was the top of a git work tree.
-func IsWorkTree(checkpoint tree.Tree) bool { return gitEntry(checkpoint, "") != nil }
-
-func gitEntry(checkpoint tree.Tree, dir string) *tree.Node {
-	entry, _ := tree.Find(checkpoint, platform.POSIX, platform.Traits{}, platform.Join(dir, ignore.GitEntry))
-	return entry
 }
 
 func (b *builder) addStep(path string, step Step, doubt string) {

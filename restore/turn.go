@@ -185,7 +185,8 @@ func (p *Project) stillShows(ctx context.Context, from *Source, paths []string) 
 			}
 			// Nearly always some file is just as the turn left it, which needs no plan to tell.
 			now, err := cursor.Lstat(c.Path)
-			if err == nil && c.After().IsFile() && c.After().Stamps(&now) && !c.IsUnsaved() && !c.OnlyDetaches() {
+			isUntouched := err == nil && c.After().IsFile() && c.After().Stamps(&now)
+			if isUntouched && !c.IsUnsaved() && !c.OnlyDetaches() {
 				return true, nil
 			}
 			hasAny = true

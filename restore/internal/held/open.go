@@ -49,14 +49,14 @@ func (c *Copies) Choose(live tree.Reader, saved *report.Saved) (chosen []Node, o
 			nodes = append(nodes, c.withoutInside(n))
 		}
 	}
-	visible := func(n Node) int {
+	hiddenFirst := func(n Node) int {
 		if strings.HasPrefix(path.Base(n.Name), ".") {
 			return 0
 		}
 		return 1
 	}
 	slices.SortStableFunc(nodes, func(a, b Node) int {
-		return cmp.Or(visible(a)-visible(b), cmp.Compare(a.size(), b.size()))
+		return cmp.Or(hiddenFirst(a)-hiddenFirst(b), cmp.Compare(a.size(), b.size()))
 	})
 	room := c.rules.MaxSize
 	for _, n := range nodes {

@@ -59,12 +59,9 @@ func NewHistory(root *platform.Root, s *store.Store, copies *held.Copies) (*Hist
 
 // Load reads the log back to a checkpoint. All that is known of its turn is then loaded.
 func (h *History) Load(id report.CheckpointID) error {
-	oldest := report.CheckpointID(math.MaxUint64)
 	take := func(r *store.Record) (isLast bool) {
-		if len(h.records) > 0 {
-			oldest = h.records[len(h.records)-1].ID
-		}
-		if r.ID < oldest && r.ID >= id {
+		isLoaded := len(h.records) > 0 && r.ID >= h.records[len(h.records)-1].ID
+		if !isLoaded && r.ID >= id {
 			h.add(r)
 		}
 		return r.ID <= id

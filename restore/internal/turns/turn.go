@@ -206,11 +206,13 @@ func (b *builder) addBetween(ctx context.Context, from, to *store.Record, blame 
 
 func (b *builder) addStep(path string, step Step, doubt string) {
 	c := b.changes[path]
+	isFirst := c == nil || len(c.Steps) == 0
+	isLate := doubt == doubtLate
 	switch {
-	case c == nil || len(c.Steps) == 0 || c.Late && doubt != doubtLate:
-		b.changes[path] = &Change{Path: path, Steps: []Step{step}, Doubt: doubt, Late: doubt == doubtLate}
+	case isFirst || c.Late && !isLate:
+		b.changes[path] = &Change{Path: path, Steps: []Step{step}, Doubt: doubt, Late: isLate}
 		return
-	case doubt == doubtLate && !c.Late:
+	case isLate && !c.Late:
 		return // it is kept, like any later change
 	}
 	c.Doubt = cmp.Or(c.Doubt, doubt)

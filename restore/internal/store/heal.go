@@ -134,7 +134,7 @@ func (p *pool) checkChangedPacks(expected inventory) (epoch, error) {
 	}
 	p.closePacks()
 	var buf []byte
-	for e, err := range p.index.with(p.journal) {
+	for e, err := range p.index.with(p.journal.locations()) {
 		if err != nil {
 			return 0, err
 		}
@@ -162,7 +162,7 @@ func (p *pool) rebuildIndex() error {
 		return nil
 	}
 	all := locations{}
-	for e, err := range p.index.with(p.journal) {
+	for e, err := range p.index.with(p.journal.locations()) {
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"strconv"
 	"strings"
@@ -71,10 +70,7 @@ type catalog struct {
 	indexFile  *os.File
 	// indexLost says that there should be an index, and that it cannot be used.
 	indexLost bool
-	// journal holds entries that are newer than the index, and journalEnd is where the last
-	// whole one ends in its file.
-	journal    locations
-	journalEnd int64
+	journal   journal
 }
 
 // A packStamp changes whenever a pack is written to.
@@ -137,16 +133,11 @@ func (c *catalog) load(d disk) error {
 			return err
 		}
 	}
-	var journal []byte
+	var lines []byte
 	if name := journalName(c.generation); listed[name] {
-		journal, err = d.read(name)
+		lines, err = d.read(name)
 	}
-	c.journal = make(locations, len(journal)/entrySize)
-	for ; len(journal) >= entrySize; journal = journal[entrySize:] {
-		e := parseEntry(journal)
-		c.journal[e.digest] = e.location
-		c.journalEnd += int64(entrySize)
-	}
+	c.journal = newJournal(lines)
 	return err
 }
 
@@ -191,11 +182,11 @@ func (c *catalog) size() (total int64) {
 
 // entries counts the lines of the index and the journal. Only a prune makes that fewer
 // than the objects that there were.
-func (c *catalog) entries() int { return c.index.count + len(c.journal) }
+func (c *catalog) entries() int { return c.index.count + c.journal.count() }
 
 // find returns where the lists say that an object is.
 func (c *catalog) find(digest *tree.Digest, buf *[]byte) (location, error) {
-	if at, found := c.journal[*digest]; found {
+	if at, found := c.journal.locations()[*digest]; found {
 		return at, nil
 	}
 	return c.index.find(digest, buf)
@@ -279,8 +270,8 @@ func (p *pool) exclusively(ctx context.Context, change func() error) error {
 // list durably adds entries to the journal, or merges both into the next index.
 func (p *pool) list(added locations) error {
 	const smallestMerge = 1024
-	if len(p.journal)+len(added) > max(smallestMerge, p.entries()/16) {
-		for digest, at := range p.journal {
+	if p.journal.count()+len(added) > max(smallestMerge, p.entries()/16) {
+		for digest, at := range p.journal.locations() {
 			if _, overridden := added[digest]; !overridden {
 				added[digest] = at
 			}
@@ -292,11 +283,10 @@ func (p *pool) list(added locations) error {
 		e := entry{digest, at}
 		lines = e.append(lines)
 	}
-	if err := p.appendAt(journalName(p.generation), p.journalEnd, lines, flushInOrder); err != nil {
+	if err := p.appendAt(journalName(p.generation), int64(len(p.journal.lines)), lines, flushInOrder); err != nil {
 		return err
 	}
-	p.journalEnd += int64(len(lines))
-	maps.Copy(p.journal, added)
+	p.journal = newJournal(append(p.journal.lines, lines...))
 	return nil
 }
 

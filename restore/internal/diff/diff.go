@@ -30,6 +30,9 @@ type Request struct {
 	Base tree.Tree
 	// Select is nil for all paths.
 	Select *Selection
+	// Groups, if set, narrows the comparison to the names of these hard-linked files of Want.
+	// Each of them gets a row.
+	Groups map[platform.FileID]bool
 	// Extras also finds the paths that only Have has.
 	Extras bool
 	// Rights says how much of Want's metadata counts. Nil means all of it.

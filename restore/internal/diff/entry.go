@@ -31,6 +31,9 @@ func (w *walker) compareEntry(v *visit, e *entry) {
 		v.keeps.Store(true)
 		return
 	}
+	if w.Groups != nil && !want.IsFolder() && !w.isSought(want) {
+		return
+	}
 	var remarks Remarks
 	if want != nil {
 		remarks.Barred = v.barred(w.Root.Syntax, e.name)
@@ -40,7 +43,7 @@ func (w *walker) compareEntry(v *visit, e *entry) {
 		have, remarks.Err = w.describeHave(v, e)
 	}
 	// This is the way that nearly all files take. It allocates nothing.
-	if selection == nil && e.base == nil && surelyMatches(have, want, v.Traits) {
+	if selection == nil && e.base == nil && surelyMatches(have, want, v.Traits) && !w.mayBeJoined(want) {
 		w.unchanged++
 		return
 	}
@@ -51,6 +54,15 @@ func (w *walker) compareEntry(v *visit, e *entry) {
 		c.At = platform.Join(v.At, e.name)
 	}
 	w.compareFurther(v, c, selection)
+}
+
+// isSought reports whether a node is a name of one of the request's Groups.
+func (w *walker) isSought(want *tree.Node) bool { return want.IsShared() && w.Groups[want.ID] }
+
+// mayBeJoined reports whether the planner needs a row for a file that is as it was recorded. A
+// checkpoint of a package store has little else, so there it asks later for the few that matter.
+func (w *walker) mayBeJoined(want *tree.Node) bool {
+	return want.Shared() && (!w.wantIsOfRoot || w.Groups != nil)
 }
 
 func (w *walker) describeWant(v *visit, n *tree.Node) *tree.Node {

@@ -16,7 +16,7 @@ func stamps(want, have *tree.Node, traits *platform.Traits) bool {
 
 // surelyMatches reports whether a stamp settles all there is to know about a file or link.
 func surelyMatches(have, want *tree.Node, traits *platform.Traits) bool {
-	if !stamps(want, have, traits) || want.Kind == platform.Directory || want.Behind != nil || want.Shared() {
+	if !stamps(want, have, traits) || want.Kind == platform.Directory || want.Behind != nil {
 		return false
 	}
 	// Git stamps a file's content whatever its mode.

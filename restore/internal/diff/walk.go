@@ -62,7 +62,7 @@ type walker struct {
 	worker *walk.Worker[job]
 	base   tree.Reader
 	// direct is that of Have's About, and the rest are of Want's or both.
-	direct, wantIsDirect, wantIsPartial, bothOfRoot bool
+	direct, wantIsDirect, wantIsPartial, wantIsOfRoot, bothOfRoot bool
 
 	// These are used again for each folder or entry.
 	listings
@@ -107,7 +107,8 @@ func (r *Request) newWalker(worker *walk.Worker[job]) *walker {
 	w.direct = r.Have.About().Direct
 	w.wantIsDirect = r.Want.About().Direct
 	w.wantIsPartial = r.Want.About().Partial
-	w.bothOfRoot = r.Have.About().OfRoot && r.Want.About().OfRoot
+	w.wantIsOfRoot = r.Want.About().OfRoot
+	w.bothOfRoot = r.Have.About().OfRoot && w.wantIsOfRoot
 	if r.Base != nil {
 		w.base = r.Base.NewReader()
 	}

@@ -26,7 +26,7 @@ type group struct {
 
 // A member is a name of a group that needs no new content.
 type member struct {
-	// row is -1 for a name outside the selection, which may be joined but is never changed.
+	// row is -1 for a name that has none, which may be joined but is never changed.
 	row  int
 	at   string
 	info platform.Info
@@ -34,26 +34,30 @@ type member struct {
 
 const splitDetail = "it had names outside the tree or the source, and these stay detached"
 
-// noteIfDisturbed reports whether a row is a name of a recorded group that differs, or is no longer
-// on the recorded file. Only the groups that have such a name need a closer look.
-func (p *planner) noteIfDisturbed(row int, buffer *diff.Buffer) bool {
-	if !p.Rows[row].Shared {
-		return false
+// isDisturbed reports whether a name of a recorded group differs, or is no longer on the recorded file.
+func isDisturbed(c *diff.Change) bool {
+	return c.Want.IsShared() && (c.Differs != 0 || c.Have == nil || c.Have.ID != c.Want.ID)
+}
+
+// findDisturbed lists the groups that have such a name. Only they need a closer look.
+func (p *planner) findDisturbed() map[platform.FileID]bool {
+	disturbed := map[platform.FileID]bool{}
+	var buffer diff.Buffer
+	for row := range p.Rows {
+		if !p.Rows[row].Shared {
+			continue
+		}
+		if c := p.Delta.ChangeIn(&buffer, row); isDisturbed(c) {
+			disturbed[c.Want.ID] = true
+		}
 	}
-	c := p.ChangeIn(buffer, row)
-	if !c.Want.IsShared() {
-		return false
-	}
-	isDisturbed := c.Differs != 0 || c.Have == nil || c.Have.ID != c.Want.ID
-	if isDisturbed {
-		p.disturbed[c.Want.ID] = true
-	}
-	return isDisturbed
+	return disturbed
 }
 
 // joinGroups makes the names of each recorded group one file again.
 func (p *planner) joinGroups(ctx context.Context) error {
-	if len(p.disturbed) == 0 {
+	disturbed := p.findDisturbed()
+	if len(disturbed) == 0 {
 		return nil
 	}
 	groups := map[platform.FileID]*group{}
@@ -63,7 +67,7 @@ func (p *planner) joinGroups(ctx context.Context) error {
 			continue
 		}
 		c := p.ChangeIn(&buffer, row)
-		if c.Want.IsShared() && c.Through == "" && p.disturbed[c.Want.ID] {
+		if c.Want.IsShared() && c.Through == "" && disturbed[c.Want.ID] {
 			if groups[c.Want.ID] == nil {
 				groups[c.Want.ID] = &group{recorded: c.Want.Info}
 			}
@@ -78,10 +82,8 @@ func (p *planner) joinGroups(ctx context.Context) error {
 	if len(groups) == 0 {
 		return nil
 	}
-	if !p.Select.Whole() || p.Base != nil {
-		if err := p.findUnselected(ctx, groups); err != nil {
-			return err
-		}
+	if err := p.findOtherMembers(ctx, groups); err != nil {
+		return err
 	}
 	s := p.newSurveyor(platform.NewCursor(p.root))
 	defer s.cursor.Close()
@@ -134,29 +136,40 @@ func (g *group) isWhole() bool {
 	return !apart && !mayBeElsewhere
 }
 
-// findUnselected adds the groups' names that the comparison did not come to.
-func (p *planner) findUnselected(ctx context.Context, groups map[platform.FileID]*group) error {
-	selected := map[string]bool{}
+// findOtherMembers adds the groups' names that have no row: those that the comparison did not come
+// to, and those that a checkpoint's stamp showed to be intact.
+func (p *planner) findOtherMembers(ctx context.Context, groups map[platform.FileID]*group) error {
+	sought := map[platform.FileID]bool{}
+	for id, g := range groups {
+		mayHaveIntact := p.Want.About().OfRoot && g.known < g.recorded.Links
+		if mayHaveIntact || !p.Select.Whole() || p.Base != nil {
+			sought[id] = true
+		}
+	}
+	if len(sought) == 0 {
+		return nil
+	}
+	hasRow := map[string]bool{}
 	for row := range p.Rows {
 		if p.Rows[row].Shared {
-			selected[p.Path(row)] = true
+			hasRow[p.Path(row)] = true
 		}
 	}
 	onlyMembers := func(c *diff.Change, _ *diff.Folder, _ diff.Peek) diff.Screening {
 		_, name := p.root.Syntax.Split(c.Path)
-		isMember := c.Want.IsShared() && groups[c.Want.ID] != nil && !selected[c.Path]
-		if isGit(name) || p.screen.isProtected(c.At, c.Have) || !isMember && !c.Want.IsFolder() {
+		isLeftAlone := isGit(name) || p.screen.isProtected(c.At, c.Have) || p.request.Exclude.Match(c.Path, c.Want.IsFolder())
+		if isLeftAlone || hasRow[c.Path] && !c.Want.IsFolder() {
 			return diff.Screening{Gap: tree.Private}
 		}
 		return diff.Screening{}
 	}
-	others, err := p.request.compare(ctx, diff.Request{Screen: onlyMembers})
+	others, err := p.request.compare(ctx, diff.Request{Groups: sought, Screen: onlyMembers})
 	if err != nil {
 		return err
 	}
 	for row := range others.Rows {
 		c := others.Change(row)
-		if !c.Want.IsShared() || groups[c.Want.ID] == nil || selected[c.Path] {
+		if !c.Want.IsShared() || !sought[c.Want.ID] || hasRow[c.Path] {
 			continue
 		}
 		g := groups[c.Want.ID]

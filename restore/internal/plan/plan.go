@@ -116,6 +116,8 @@ type detail struct {
 	origin *Origin
 	// differs holds what only several rows together show.
 	differs tree.Fields
+	// logs holds the names beside a file that would be its logs, were it a SQLite database.
+	logs []string
 }
 
 // Origin is the file that several names are to share.
@@ -181,8 +183,6 @@ type planner struct {
 	places []Place
 	// baseNames counts, for each file on disk, its names that Base records as hard links.
 	baseNames map[platform.FileID]uint32
-	// disturbed holds the recorded hard-link groups that may have to be joined again.
-	disturbed map[platform.FileID]bool
 }
 
 // ErrThroughNeedsPaths is the refusal to write through links wholesale.

@@ -29,51 +29,53 @@ func databaseOf(log string) (database string, isLog bool) {
 	return database, isLog
 }
 
+// changesContent reports whether a row writes or deletes a file, in a folder that is there already.
+func (p *planner) changesContent(row int) bool {
+	r := &p.Rows[row]
+	isFile := r.Have == platform.Regular || r.Want == platform.Regular
+	folderExists := p.Rows[p.Folders[r.Folder].Row].Have == platform.Directory
+	return isFile && folderExists && p.ops[row] != Keep && r.Differs.Any(tree.Kind|tree.Content)
+}
+
+// findLogs records the logs beside a row's file that hold something, if that file is to change.
+func (s *surveyor) findLogs(row int) {
+	if !s.changesContent(row) {
+		return
+	}
+	d, name, err := s.cursor.Parent(s.At(row))
+	if err != nil {
+		return // it fails for itself
+	}
+	for _, ending := range logEndings {
+		// What cannot be looked up is no log that SQLite could find either.
+		if _, err := d.Lstat(name + ending); err == nil && !isSpent(d, name+ending) {
+			found := s.detail(row)
+			found.logs = append(found.logs, name+ending)
+		}
+	}
+}
+
 // guardDatabases skips each database whose log would not belong to it afterwards, and then each
 // log whose database stays other than the source has it.
 func (p *planner) guardDatabases() {
 	s := p.newSurveyor(platform.NewCursor(p.root))
 	defer s.cursor.Close()
 	defer s.source.Close()
-	logsByFolder := map[string]map[string][]string{}
 	var changingLogs []int
-	for row := range p.Rows {
-		r := &p.Rows[row]
-		isFile := r.Have == platform.Regular || r.Want == platform.Regular
-		folderExists := p.Rows[p.Folders[r.Folder].Row].Have == platform.Directory
-		if !isFile || !folderExists || p.ops[row] == Keep || !r.Differs.Any(tree.Kind|tree.Content) {
+	for row, d := range p.details {
+		if !p.changesContent(row) {
 			continue
 		}
-		dir, name := p.root.Syntax.Split(p.At(row))
-		if logsByFolder[dir] == nil {
-			logsByFolder[dir] = s.logsIn(dir)
+		if d != nil && d.logs != nil && s.isDatabase(row) {
+			s.guardDatabase(row, d.logs)
 		}
-		if logs := logsByFolder[dir][name]; logs != nil && s.isDatabase(row) {
-			s.guardDatabase(row, logs)
-		}
-		if _, isLog := databaseOf(name); isLog {
+		if _, isLog := databaseOf(p.At(row)); isLog {
 			changingLogs = append(changingLogs, row)
 		}
 	}
 	for _, row := range changingLogs {
 		s.guardLog(row)
 	}
-}
-
-// logsIn returns the names of the logs in a folder that hold something, by their database's name.
-func (s *surveyor) logsIn(dir string) map[string][]string {
-	logs := map[string][]string{}
-	d, err := s.cursor.Dir(dir)
-	if err != nil {
-		return logs
-	}
-	entries, _ := platform.ReadDir(d, nil) // what cannot be listed has no log that SQLite could find either
-	for _, e := range entries {
-		if database, isLog := databaseOf(e.Name); isLog && !isSpent(d, e.Name) {
-			logs[database] = append(logs[database], e.Name)
-		}
-	}
-	return logs
 }
 
 // isSpent reports whether a log is empty, or has had its header cleared.

@@ -28,6 +28,10 @@ func (p *planner) newSurveyor(cursor *platform.Cursor) *surveyor {
 // what happens to one bears on all below it.
 func (p *planner) survey(ctx context.Context) error {
 	p.countBaseNames()
+	refusals, err := p.askFolders(ctx)
+	if err != nil {
+		return err
+	}
 	own := p.newSurveyor(platform.NewCursor(p.root))
 	surveyors := []*surveyor{own}
 	defer func() {
@@ -36,16 +40,8 @@ func (p *planner) survey(ctx context.Context) error {
 		}
 	}()
 	p.places = make([]Place, len(p.Folders))
-	mayChange := make([]bool, len(p.Folders))
-	p.disturbed = map[platform.FileID]bool{}
-	for i, row := range p.Rows {
-		mayJoin := p.noteIfDisturbed(i, &own.buffer)
-		if row.Differs != 0 || mayJoin {
-			mayChange[row.Folder] = true
-		}
-	}
 	for folder := range p.Folders {
-		own.decideFolder(folder, mayChange[folder])
+		own.decideFolder(folder, refusals[folder])
 	}
 	own.cursor.Close()
 	return walk.Each(ctx, p.root, len(p.Rows), func(cursor *platform.Cursor) func(int) {
@@ -54,9 +50,38 @@ func (p *planner) survey(ctx context.Context) error {
 		return func(row int) {
 			if !p.IsFolderRow(row) {
 				s.decide(row, p.ChangeIn(&s.buffer, row))
+				s.findLogs(row)
 			}
 		}
 	})
+}
+
+// askFolders returns, for each folder on disk whose entries may have to change, why the system
+// would refuse that.
+func (p *planner) askFolders(ctx context.Context) ([]error, error) {
+	mayChange := make([]bool, len(p.Folders))
+	var buffer diff.Buffer
+	for i, row := range p.Rows {
+		if row.Differs != 0 || row.Shared && isDisturbed(p.ChangeIn(&buffer, i)) {
+			mayChange[row.Folder] = true
+		}
+	}
+	var asked []int
+	for place, f := range p.Folders {
+		if mayChange[place] && p.Rows[f.Row].Have == platform.Directory {
+			asked = append(asked, place)
+		}
+	}
+	refusals := make([]error, len(p.Folders))
+	err := walk.Each(ctx, p.root, len(asked), func(cursor *platform.Cursor) func(int) {
+		return func(i int) {
+			// If the folder does not open, each row in it fails for itself.
+			if d, err := cursor.Dir(p.Folders[asked[i]].At); err == nil {
+				refusals[asked[i]] = d.Writable()
+			}
+		}
+	})
+	return refusals, err
 }
 
 func (p *planner) countBaseNames() {
@@ -82,9 +107,9 @@ func (s *surveyor) decide(row int, c *diff.Change) {
 	s.set(row, v)
 }
 
-// decideFolder decides on a folder, and finds out what the entries in it are subject to. mayChange
-// says that any of those may have to change.
-func (s *surveyor) decideFolder(folder int, mayChange bool) {
+// decideFolder decides on a folder, and finds out what the entries in it are subject to. refusal
+// is its answer to askFolders.
+func (s *surveyor) decideFolder(folder int, refusal error) {
 	f := &s.Folders[folder]
 	c := s.Change(f.Row)
 	inside := Place{Syntax: s.root.Syntax}
@@ -101,9 +126,7 @@ func (s *surveyor) decideFolder(folder int, mayChange bool) {
 	}
 	switch {
 	case c.Have.IsFolder():
-		if mayChange {
-			s.describeEntries(&inside, f.At, c.Have, s.mayOpen(f.Row, c))
-		}
+		s.describeEntries(&inside, c.Have, refusal, s.mayOpen(f.Row, c))
 		inside.Frozen = inside.Frozen || !c.Want.IsFolder() && !c.Partly && s.ops[f.Row] == Keep
 	case inside.Block != nil:
 	case c.Barred != nil:
@@ -121,20 +144,17 @@ func (p *planner) mayOpen(row int, c *diff.Change) bool {
 	return p.CanOpen(c.Have) && (p.OpensFolders || modeChanges || goes)
 }
 
-// describeEntries finds out whether the entries of an existing folder can be changed.
-func (s *surveyor) describeEntries(at *Place, path string, folder *tree.Node, mayOpen bool) {
+// describeEntries says whether the entries of an existing folder can be changed. refusal is the
+// result of [platform.Dir.Writable].
+func (s *surveyor) describeEntries(at *Place, folder *tree.Node, refusal error, mayOpen bool) {
 	const sticky = 0o1000
 	at.Sticky = folder.Perm&sticky != 0 && folder.Owner.User != s.Owner.User
 	at.Denied = nil
-	d, err := s.cursor.Dir(path)
-	if err != nil {
-		return // each row in it fails for itself
-	}
-	switch err := d.Writable(); {
+	switch {
 	case folder.Immutable:
 		at.Denied = errImmutable
-	case err == nil:
-	case !errors.Is(err, fs.ErrPermission):
+	case refusal == nil:
+	case !errors.Is(refusal, fs.ErrPermission):
 		at.Denied = errReadOnly
 	case !mayOpen:
 		at.Denied = fs.ErrPermission
@@ -190,7 +210,7 @@ func (s *surveyor) describeEnd(at *Place, c *diff.Change) {
 	at.Traits = new(d.Traits())
 	at.Mounted = false
 	info, _ := d.Stat() // without it, the folder counts as not sticky
-	s.describeEntries(at, dir, &tree.Node{Info: info}, false)
+	s.describeEntries(at, &tree.Node{Info: info}, d.Writable(), false)
 }
 
 // describeHave looks at the entry that is about to be replaced or deleted.

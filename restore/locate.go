@@ -133,7 +133,7 @@ func (l *locator) workTree(repo *git.Repo) string {
 // wasWorkTree goes by a folder's oldest checkpoint: once a removed work tree is back, it is saved
 // without its .git.
 func (l *locator) wasWorkTree(dir string) bool {
-	s, err := l.openStore(l.ctx, dir, store.Read)
+	s, err := l.openStore(l.ctx, store.Options{Root: dir})
 	if err != nil {
 		return false
 	}
@@ -171,7 +171,7 @@ func (l *locator) newestIn(dir string) (*store.Record, error) {
 }
 
 func (l *locator) search(dir string, find func(*store.Store) (*store.Record, error)) (*store.Record, error) {
-	s, err := l.openStore(l.ctx, dir, store.Read)
+	s, err := l.openStore(l.ctx, store.Options{Root: dir, LogOnly: true})
 	if err != nil {
 		return nil, err
 	}

@@ -117,24 +117,21 @@ func (c *Config) home() (string, error) {
 	return filepath.Abs(c.Home)
 }
 
-func (c *Config) openStore(ctx context.Context, root string, access store.Access) (*store.Store, error) {
-	home, err := c.home()
+// openStore adds the configuration to o, and opens that store.
+func (c *Config) openStore(ctx context.Context, o store.Options) (_ *store.Store, err error) {
+	o.Home, err = c.home()
 	if err != nil {
 		return nil, err
 	}
-	return store.Open(ctx, store.Options{
-		Home:         home,
-		Root:         root,
-		System:       c.System,
-		Access:       access,
-		Waiting:      c.Waiting,
-		BeforeChange: c.beforeChange,
-	})
+	o.System = c.System
+	o.Waiting = c.Waiting
+	o.BeforeChange = c.beforeChange
+	return store.Open(ctx, o)
 }
 
 // openStore opens the project's store. The caller closes it.
 func (p *Project) openStore(ctx context.Context, access store.Access) (*store.Store, error) {
-	return p.config.openStore(ctx, p.root.Path, access)
+	return p.config.openStore(ctx, store.Options{Root: p.root.Path, Access: access})
 }
 
 // protected returns the real paths of the folders that a restore never changes.

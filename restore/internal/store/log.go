@@ -68,7 +68,7 @@ func (l *log) readMore() error {
 	}
 	defer file.Close()
 	// Reading as much again as has been read keeps the whole cost linear.
-	for size := max(4<<10, l.end-l.unread); ; size *= 4 {
+	for size := max(1<<10, l.end-l.unread); ; size *= 4 {
 		from := max(0, l.unread-size)
 		data := make([]byte, l.unread-from)
 		if _, err := file.ReadAt(data, from); err != nil && !errors.Is(err, io.EOF) {

@@ -41,6 +41,8 @@ type Options struct {
 	// System is the one that Root is on. Nil means the operating system.
 	System platform.System
 	Access Access
+	// LogOnly, with Read, opens the records and none of their content.
+	LogOnly bool
 	// Waiting, if set, is called once if another process makes this one wait.
 	Waiting func()
 	// BeforeChange, if set, runs ahead of each change to the store's files, and can fail it.
@@ -69,7 +71,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	h := newHome(o)
 	for {
 		s := &Store{home: h, root: o.Root, system: cmp.Or(o.System, platform.OS()), access: o.Access}
-		err := s.open(ctx)
+		err := s.open(ctx, o.LogOnly)
 		if err == nil {
 			return s, nil
 		}
@@ -83,14 +85,14 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 // errReplaced says that a store was forgotten, moved or migrated while we waited for it.
 var errReplaced = errors.New("it was replaced while it was opened")
 
-func (s *Store) open(ctx context.Context) (err error) {
+func (s *Store) open(ctx context.Context, logOnly bool) (err error) {
 	s.place, err = s.findOrPrepare(ctx)
 	if err != nil {
 		return err
 	}
+	s.pool = new(pool)
 	if !s.place.exists() {
 		s.log = new(log)
-		s.pool = new(pool)
 		return nil
 	}
 	lockErr := s.lock(ctx)
@@ -114,6 +116,9 @@ func (s *Store) open(ctx context.Context) (err error) {
 		if err := s.log.endWith(s.place.formerFolder); err != nil {
 			return err
 		}
+	}
+	if logOnly {
+		return nil
 	}
 	s.pool, err = openPool(s.home.at(s.place.pool), s.home.locker)
 	return err

@@ -128,7 +128,7 @@ func (s *sides) addToBoth(path string, n tree.Node) {
 }
 
 // trees returns the undo point of the rows that are included.
-func (u *undoPoint) trees(isIncluded func(row int) bool) (before, after tree.Tree) {
+func (u *undoPoint) trees(isIncluded func(row int) bool) (before, after *tree.Memory) {
 	p := u.plan
 	syntax := p.Root.Syntax
 	s := &sides{before: tree.Builder{Syntax: syntax}, after: tree.Builder{Syntax: syntax}}

@@ -106,13 +106,7 @@ func (b *Builder) Finish(adjust func(*Node)) (*Memory, []Refusal) {
 	var refused []Refusal
 	var nodes []Node
 	var packed []byte
-	type job struct {
-		path string
-		ref  uint64
-		// under, if set, says that the folder lies at or below something that is not one.
-		under error
-	}
-	for todo := []job{{}}; len(todo) > 0; {
+	for todo := []*unfinished{{}}; len(todo) > 0; {
 		j := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]
 		nodes = unpackAll(nodes[:0], string(b.folders[j.ref]))
@@ -121,14 +115,14 @@ func (b *Builder) Finish(adjust func(*Node)) (*Memory, []Refusal) {
 		for namesakes := range byName(nodes) {
 			n, folder := lastOf(namesakes)
 			if folder != nil {
-				inner := job{platform.Join(j.path, n.Name), folder.Ref, j.under}
+				inner := &unfinished{parent: j, name: strings.Clone(n.Name), ref: folder.Ref, under: j.under}
 				if inner.under == nil && !n.IsFolder() {
 					inner.under = errors.New("the source holds it below a " + n.Kind.String() + " of its own")
 				}
 				todo = append(todo, inner)
 			}
 			if j.under != nil && n.Exists() && !n.Implied {
-				refused = append(refused, Refusal{platform.Join(j.path, n.Name), j.under})
+				refused = append(refused, Refusal{platform.Join(j.path(), n.Name), j.under})
 			}
 			if adjust != nil {
 				adjust(n)
@@ -141,6 +135,28 @@ func (b *Builder) Finish(adjust func(*Node)) (*Memory, []Refusal) {
 	}
 	*b = Builder{Syntax: b.Syntax}
 	return m, refused
+}
+
+// An unfinished is a folder that Finish has yet to put in order.
+type unfinished struct {
+	parent *unfinished
+	name   string
+	ref    uint64
+	// under, if set, says that the folder lies at or below something that is not one.
+	under error
+}
+
+// path is spelled out only when it is needed, since paths grow with depth.
+func (u *unfinished) path() string {
+	if u.parent == nil {
+		return ""
+	}
+	var names []string
+	for ; u.parent.parent != nil; u = u.parent {
+		names = append(names, u.name)
+	}
+	slices.Reverse(names)
+	return platform.Join(u.name, strings.Join(names, "/")) // the first name may be a volume
 }
 
 func unpackAll(nodes []Node, packed string) []Node {

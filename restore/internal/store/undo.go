@@ -29,7 +29,7 @@ type UndoLabel struct {
 // BeginUndo durably records an undo point: the paths that a restore is about to change, as
 // they are and as they will be. A [FileSaver] has stored the files of before. The restore's
 // temporary files have the token in their names, and count as pending until [Store.EndUndo].
-func (s *Store) BeginUndo(ctx context.Context, label UndoLabel, token temp.Token, before, after tree.Tree) (*Record, error) {
+func (s *Store) BeginUndo(ctx context.Context, label UndoLabel, token temp.Token, before, after *tree.Memory) (*Record, error) {
 	if err := s.need(Write); err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (s *Store) BeginUndo(ctx context.Context, label UndoLabel, token temp.Token
 
 // AmendUndo gives the newest undo point other trees, because its restore changed less than
 // was planned. Nil trees drop it.
-func (s *Store) AmendUndo(ctx context.Context, r *Record, before, after tree.Tree) error {
+func (s *Store) AmendUndo(ctx context.Context, r *Record, before, after *tree.Memory) error {
 	if err := s.need(Write); err != nil {
 		return err
 	}

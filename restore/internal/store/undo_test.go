@@ -65,10 +65,15 @@ func TestAnUndoPointIsAmendedOrDropped(t *testing.T) {
 		r := must(beginUndo(s, p.Root, "a", "b"))
 		before, after, err := s.UndoTrees(r)
 		check(err)
-		var smaller tree.Builder
-		smaller.Add("a", nodesOf(before)["a"])
-		before, _ = smaller.Finish(nil)
-		check(s.AmendUndo(t.Context(), r, before, after))
+		onlyA := func(whole tree.Tree) *tree.Memory {
+			var smaller tree.Builder
+			if n, isThere := nodesOf(whole)["a"]; isThere {
+				smaller.Add("a", n)
+			}
+			memory, _ := smaller.Finish(nil)
+			return memory
+		}
+		check(s.AmendUndo(t.Context(), r, onlyA(before), onlyA(after)))
 		equal(t, "files", r.Files, 1)
 
 		dropped := must(beginUndo(s, p.Root, "b"))

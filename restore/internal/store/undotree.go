@@ -20,7 +20,7 @@ const (
 )
 
 // putUndoTrees durably stores two trees, and makes them the record's.
-func (s *Store) putUndoTrees(ctx context.Context, r *Record, before, after tree.Tree) error {
+func (s *Store) putUndoTrees(ctx context.Context, r *Record, before, after *tree.Memory) error {
 	top, files, err := s.writeUndoTrees(ctx, before, after)
 	if err != nil {
 		s.Abandon()
@@ -31,7 +31,7 @@ func (s *Store) putUndoTrees(ctx context.Context, r *Record, before, after tree.
 	return s.pool.commit(ctx)
 }
 
-func (s *Store) writeUndoTrees(ctx context.Context, before, after tree.Tree) (top tree.Digest, files int, err error) {
+func (s *Store) writeUndoTrees(ctx context.Context, before, after *tree.Memory) (top tree.Digest, files int, err error) {
 	w := undoWriter{ctx: ctx, codec: codec{pool: s.pool}, before: before.NewReader(), after: after.NewReader()}
 	defer w.before.Close()
 	defer w.after.Close()
@@ -54,8 +54,6 @@ type undoWriter struct {
 	ctx           context.Context
 	codec         codec
 	before, after tree.Reader
-	// path is that of the folders in hand. It is one buffer, so that depth costs no memory.
-	path []byte
 	// These are buffers.
 	packed, otherPacked, encoded []byte
 	// files counts the files and links that the restore changes.
@@ -76,7 +74,7 @@ func (w *undoWriter) putPair(before, after *tree.Node) error {
 		return err
 	}
 	for i := range befores {
-		if err := w.putChild(befores[i].Name, &befores[i], tree.Search(afters, befores[i].Name)); err != nil {
+		if err := w.putChild(&befores[i], tree.Search(afters, befores[i].Name)); err != nil {
 			return err
 		}
 	}
@@ -84,7 +82,7 @@ func (w *undoWriter) putPair(before, after *tree.Node) error {
 		if tree.Search(befores, afters[i].Name) != nil {
 			continue
 		}
-		if err := w.putChild(afters[i].Name, nil, &afters[i]); err != nil {
+		if err := w.putChild(nil, &afters[i]); err != nil {
 			return err
 		}
 	}
@@ -98,10 +96,10 @@ func (w *undoWriter) list(r tree.Reader, folder *tree.Node) ([]tree.Node, error)
 	if !folder.IsFolder() {
 		return nil, nil
 	}
-	return r.List(string(w.path), folder, nil)
+	return r.List("", folder, nil) // a tree in memory needs no path
 }
 
-func (w *undoWriter) putChild(name string, before, after *tree.Node) error {
+func (w *undoWriter) putChild(before, after *tree.Node) error {
 	isLeaf := func(n *tree.Node) bool { return n.Exists() && !n.IsFolder() }
 	if (isLeaf(before) || isLeaf(after)) && !w.identical(before, after) {
 		w.files++
@@ -109,14 +107,7 @@ func (w *undoWriter) putChild(name string, before, after *tree.Node) error {
 	if !before.IsFolder() && !after.IsFolder() {
 		return nil
 	}
-	parentEnd := len(w.path)
-	if parentEnd > 0 && w.path[parentEnd-1] != '/' {
-		w.path = append(w.path, '/')
-	}
-	w.path = append(w.path, name...)
-	err := w.putPair(before, after)
-	w.path = w.path[:parentEnd]
-	return err
+	return w.putPair(before, after)
 }
 
 // identical reports whether both trees hold one node, as they do for a name that is only

@@ -3,7 +3,6 @@ package diff
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"iter"
@@ -192,11 +191,7 @@ func DigestOf(reader tree.Reader, path string, file *tree.Node, buf []byte) (tre
 		return tree.Digest{}, err
 	}
 	defer content.Close()
-	sum := sha256.New()
-	if _, err := io.CopyBuffer(sum, bounded(content, file), buf); err != nil {
-		return tree.Digest{}, err
-	}
-	return tree.Digest(sum.Sum(nil)), nil
+	return tree.DigestOf(bounded(content, file), buf)
 }
 
 // Fill reads until block is full or the content ends. Unlike [io.ReadFull], it does not

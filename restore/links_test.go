@@ -1,6 +1,7 @@
 package restore_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -195,6 +196,21 @@ func TestAKeptTargetNamesEachLinkThatNeedsIt(t *testing.T) {
 	done := p.Restore(id, plain)
 	Equal(t, "outcome", Outcome(done), "direct symlink, folder symlink, hop symlink, new/f link-target")
 	Equal(t, "the links", append([]string{done.Skipped[3].Link}, done.Skipped[3].Names...), []string{"direct", "folder", "hop"})
+}
+
+// A checkpoint's stamp leaves an intact name without a row, and the planner has to find it.
+func TestANameJoinsTheIntactRestOfItsGroup(t *testing.T) {
+	top := New(t)
+	p := NewProject(top.Sub("project", "a/kept=1", "b/gone=>a/kept", "c/excluded=2", "c2=>c/excluded"))
+	top.Put("elsewhere=>project/a/kept")
+	p.Settle()
+	first := p.Save()
+	Check(os.Rename(p.Abs("b"), top.Abs("moved"))) // which moves no file's ctime
+	p.Put("c2!")
+	done := p.Restore(first, restore.Options{Exclude: []string{"/c"}})
+	Equal(t, "outcome", Outcome(done), "create b/gone, create c2, c2 (hardlink-split)")
+	Equal(t, "the file", p.Info("b/gone").ID, p.Info("a/kept").ID)
+	Equal(t, "the names of the excluded file", p.Info("c/excluded").Links, 1)
 }
 
 func TestAFolderOnTheWayToAPathJoinsNoGroup(t *testing.T) {

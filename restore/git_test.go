@@ -117,6 +117,8 @@ func TestWhatGitLeavesAloneIsNamed(t *testing.T) {
 		done := NewProject(repo.Put("library/f=2", "library/new=2")).Restore("git:HEAD", restore.Options{Delete: true})
 		Equal(t, index, Outcome(done), "nothing")
 		Equal(t, index, Uncovered(done), "library repository")
+		done = NewProject(repo.Put("library!")).Restore("git:HEAD", restore.Options{})
+		Equal(t, index+", gone", Uncovered(done), "library repository")
 	}
 	repo := New(t).Put("d/local=1", "f=1").Commit()
 	repo.Git("update-index --skip-worktree d/local")

@@ -263,6 +263,7 @@ func (r *revision) describeBlob(i int, n *tree.Node) {
 	switch {
 	case blob.Mode == git.Submodule:
 		n.Gap = tree.Repository
+		n.Kind = platform.Directory // so that one which is gone is named too
 	case r.isSkipped(i):
 		n.Gap = tree.SkipWorktree
 	case r.isSymlink(i):

@@ -120,6 +120,15 @@ func TestAnOutsideLinkIsNotFollowedUnlessItsFolderIsAllowed(t *testing.T) {
 	Equal(t, "outcome", Outcome(p.Restore("claude", only(through, top.Abs("outside/l")))), top.Abs("outside/l")+" outside-root")
 }
 
+func TestAnExclusionHoldsByThePathThatTheClientKnew(t *testing.T) {
+	top := New(t).Put("config/file-history/session/b=old")
+	p := withClient(t, top)
+	p.Put("real/f=new", "real/g=new", "linked->real")
+	writeConversation(top, [][3]string{{"linked/f", "b", p.Abs("real")}, {"linked/g", "b", p.Abs("real")}}...)
+	Equal(t, "the folder", Outcome(p.Restore("claude", restore.Options{Exclude: []string{"/linked"}})), "nothing")
+	Equal(t, "one file", Outcome(p.Restore("claude", restore.Options{Exclude: []string{"linked/f"}})), "update real/g")
+}
+
 func TestOnlyTheFilesThatWereAbsentAreDeleted(t *testing.T) {
 	top := New(t).Put("config/file-history/session/b=old", "real/made=1")
 	p := withClient(t, top)

@@ -46,6 +46,13 @@ func TestExcludeKeepsFromChangeAndDeletion(t *testing.T) {
 	})
 }
 
+func TestAnExclusionIsNoComment(t *testing.T) {
+	p := NewProject(New(t).Put("f=1"))
+	id := p.Save()
+	p.Put("#f#=unsaved", "new=1")
+	Equal(t, "outcome", Outcome(p.Restore(id, restore.Options{Exclude: []string{"#*#"}})), "delete new")
+}
+
 func TestTheSettingsExcludeKeepsFromDeletion(t *testing.T) {
 	top := New(t)
 	p := NewProject(top.Sub("tree", "a=1", ".linkscan.toml=[save]\nexclude = ['uploads/']", "uploads/f=", "extra="))

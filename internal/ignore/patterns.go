@@ -33,6 +33,10 @@ func New(lines []string) *Patterns {
 		if strings.HasPrefix(line, "./") {
 			line = line[1:]
 		}
+		// Only a file has comments. "#*#" is how an editor names what it saves.
+		if strings.HasPrefix(line, "#") {
+			line = `\` + line
+		}
 		text.WriteString(line + "\n")
 	}
 	return parse(text.String(), false)

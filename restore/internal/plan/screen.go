@@ -83,7 +83,7 @@ func (s *screen) screen(c *diff.Change, in *diff.Folder, peek diff.Peek) diff.Sc
 		return diff.Screening{Gap: tree.Private}
 	case s.isProtected(c.At, c.Have):
 		return diff.Screening{Gap: tree.Unsafe, Detail: protectedDetail}
-	case s.Exclude.Match(c.Path, isDir):
+	case s.isExcluded(c.Path, isDir):
 		return diff.Screening{Gap: tree.Excluded}
 	}
 	if c.Want == nil && c.Base == nil {
@@ -100,6 +100,15 @@ func (s *screen) screen(c *diff.Change, in *diff.Folder, peek diff.Peek) diff.Sc
 		return s.screenFolder(c, peek)
 	}
 	return diff.Screening{Mistyped: s.isMistyped(c)}
+}
+
+// isExcluded reports whether the user has excluded a path, by any name that the source has for it.
+func (s *screen) isExcluded(path string, isDir bool) bool {
+	if s.Exclude == nil {
+		return false
+	}
+	isCovered := func(alias string) bool { return s.Exclude.Covers(alias, isDir) }
+	return s.Exclude.Match(path, isDir) || slices.ContainsFunc(s.Source.Aliases[path], isCovered)
 }
 
 func (s *screen) note(path, detail string) {

@@ -117,12 +117,15 @@ type backupSet struct {
 
 // source returns the tree. Of the backups of one path, the first counts.
 func (s *backupSet) source(root *platform.Root) *Source {
-	src := &Source{Release: s.close}
+	src := &Source{Release: s.close, Aliases: map[string][]string{}}
 	builder := tree.Builder{Syntax: root.Syntax}
 	traits := root.Traits()
 	seen := map[string]bool{}
 	for i, b := range s.entries {
 		path, inside := root.Rel(b.realPath(b.Backup))
+		if known, isInside := root.Rel(b.here(b.Key)); isInside && known != path {
+			src.Aliases[path] = append(src.Aliases[path], known)
+		}
 		if seen[traits.Key(path)] {
 			continue
 		}

@@ -23,6 +23,8 @@ type Source struct {
 	Skips     []report.Skip
 	Uncovered []report.Uncovered
 	Settled   []string
+	// Aliases holds, for a file that the source knew through a linked folder, those other paths.
+	Aliases map[string][]string
 	// Release, if set, frees what the source holds.
 	Release func() error
 }

@@ -37,6 +37,9 @@ func beginUndo(ctx context.Context, s *store.Store, p *plan.Plan, label store.Un
 		s.Abandon()
 		return nil, err
 	}
+	if len(u.unsaved) > 0 {
+		label.Turn = 0 // a revert that leaves some paths does not take its whole turn out
+	}
 	before, after := u.trees(u.isPlanned)
 	var err error
 	u.record, err = s.BeginUndo(ctx, label, token, before, after)

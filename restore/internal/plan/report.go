@@ -81,10 +81,11 @@ func Sort(r *report.Report) {
 	slices.SortFunc(r.Changes, func(a, b report.Change) int { return strings.Compare(a.Path, b.Path) })
 	slices.SortStableFunc(r.Skipped, func(a, b report.Skip) int { return strings.Compare(a.Path, b.Path) })
 	slices.SortStableFunc(r.Failed, func(a, b report.Failure) int { return strings.Compare(a.Path, b.Path) })
-	slices.SortFunc(r.Uncovered, func(a, b report.Uncovered) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortStableFunc(r.Uncovered, func(a, b report.Uncovered) int { return strings.Compare(a.Path, b.Path) })
 	slices.SortFunc(r.Notes, func(a, b report.Note) int {
 		return cmp.Or(strings.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Detail, b.Detail))
 	})
+	r.Uncovered = slices.CompactFunc(r.Uncovered, func(a, b report.Uncovered) bool { return a.Path == b.Path })
 	r.Notes = slices.Compact(r.Notes)
 }
 

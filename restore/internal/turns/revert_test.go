@@ -233,15 +233,23 @@ func TestATurnThatIsBroughtBackIsTheDefaultAgain(t *testing.T) {
 }
 
 func TestARevertThatStopsShortLeavesItsTurnTheDefault(t *testing.T) {
-	a := newAgent(t, "a=0 b=0")
-	a.Turn("earlier=1")
-	id := a.Turn("a=1", "b!")
-	a.With(func(project *restore.Project) {
-		plan := Must(project.Plan(t.Context(), Must(project.Turn(t.Context(), id, restore.TurnOptions{})), restore.Options{}))
-		a.Put("b=in the way")
-		Equal(t, "outcome", Outcome(Must(plan.Apply(t.Context()))), "update a, b changed")
-	})
-	Equal(t, "the default", defaultTurn(a.Project, restore.TurnOptions{}), id)
+	for _, change := range []string{"b!", "b=1"} {
+		a := newAgent(t, "a=0 b=0")
+		a.Turn("earlier=1")
+		id := a.Turn("a=1", change)
+		a.With(func(project *restore.Project) {
+			plan := Must(project.Plan(t.Context(), Must(project.Turn(t.Context(), id, restore.TurnOptions{})), restore.Options{}))
+			a.Put("b=in the way")
+			Equal(t, change, Outcome(Must(plan.Apply(t.Context()))), "update a, b changed")
+		})
+		Equal(t, "the default after "+change, defaultTurn(a.Project, restore.TurnOptions{}), id)
+	}
+}
+
+func TestAPathIsNotCoveredOnlyOnce(t *testing.T) {
+	a := newAgent(t, ".gitignore=.env api/f=0 api/.env=secret")
+	a.Turn("api!", "api2/f=0", "api2/.env=secret")
+	Equal(t, "uncovered", strings.Count(Uncovered(a.Revert("", restore.Options{})), "api2/.env"), 1)
 }
 
 func drop(a *Agent, ids ...report.CheckpointID) {

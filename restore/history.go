@@ -221,13 +221,21 @@ func (p *Plan) NewestDiffering(ctx context.Context) *report.Checkpoint {
 	}
 	const mostCompared = 100
 	compared := 0
+	// same holds the root of each checkpoint that is known not to differ.
+	same := map[tree.Digest]bool{p.source.opened.About().Root.Digest: true}
 	o := Options{Paths: p.request.Paths, Exclude: p.options.Exclude, KeepNew: p.options.KeepNew}
 	record, err := p.source.store.Search(func(r *store.Record) bool {
 		if r.Kind == report.Undo || r.Kind == report.TurnEnd || r.ID == p.source.record.ID {
 			return false
 		}
+		other := p.source.store.Tree(r)
+		root := other.About().Root.Digest
+		if same[root] {
+			return false
+		}
+		same[root] = true
 		compared++
-		delta, err := p.project.compareTrees(ctx, p.source.opened, p.source.store.Tree(r), o)
+		delta, err := p.project.compareTrees(ctx, p.source.opened, other, o)
 		return compared > mostCompared || err == nil && delta.Differs()
 	})
 	if err != nil || compared > mostCompared {

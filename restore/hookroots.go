@@ -46,8 +46,8 @@ func (d *dispatch) findProject(home string) (isProtected bool, err error) {
 
 // hookProject returns the project of a real folder: its whole git work tree, or else itself.
 func hookProject(dir string) (hookstate.Project, *git.Repo) {
-	repo := git.Find(dir)
-	if repo == nil || isBroad(platform.OS(), repo.WorkTree) {
+	repo := git.FindProject(dir)
+	if repo == nil {
 		return hookstate.Project{Root: dir}, nil
 	}
 	return hookstate.Project{Root: repo.WorkTree, Repository: realPath(repo.CommonDir)}, repo

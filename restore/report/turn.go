@@ -21,6 +21,8 @@ type Watched struct {
 // KeptFile is a held file of which the copy from before a turn is kept.
 type KeptFile struct {
 	Path string
+	// Turn is the id that brings the copy back: the turn's or, for a file that someone else wrote
+	// during the turn, that of a checkpoint within it.
 	Turn CheckpointID
 	// Deleted says that it is gone, and BehindLink that Path is a link to it. Doubtful says that
 	// a revert will leave it, since the change may be someone else's.

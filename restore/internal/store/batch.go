@@ -42,6 +42,8 @@ type batch struct {
 	failed error
 	// pack is nil between packs.
 	pack *packWriter
+	// flushed, if set, gives the result of flushing the last full pack, which goes on meanwhile.
+	flushed chan error
 	// claim is the lock on the last pack that was written to.
 	claim *flock.Flock
 	// floor keeps a prune out of the packs that it may remove: those up to this number.
@@ -77,7 +79,7 @@ func (p *pool) add(digest *tree.Digest, object []byte) error {
 func (p *pool) append(digest *tree.Digest, object []byte) error {
 	b := &p.batch
 	if b.pack != nil && b.pack.size >= fullPack {
-		if err := b.finishPack(); err != nil {
+		if err := b.leaveFullPack(); err != nil {
 			return err
 		}
 	}
@@ -174,22 +176,49 @@ func examinePack(path string) (size int64, isLabelled bool, err error) {
 	return size, size == 0 || string(start[:]) == labelMarker, err
 }
 
-func (b *batch) finishPack() error {
-	pack := b.pack
-	if pack == nil {
-		return nil
-	}
-	b.pack = nil
-	if err := pack.buffer.Flush(); err != nil {
-		pack.out.discard()
+// leaveFullPack has the pack flushed while the next is filled. Otherwise every worker of a large
+// save would wait for the disk.
+//
+// Its claim is about to end, and only its size then keeps other writers out. So it is written
+// whole first, and if the flush fails, it stays whole until the batch is abandoned.
+func (b *batch) leaveFullPack() error {
+	if err := errors.Join(b.awaitFlush(), b.pack.buffer.Flush()); err != nil {
 		return err
 	}
-	return pack.out.finish(flushInOrder)
+	full := b.pack.out
+	flushed := make(chan error, 1)
+	go func() { flushed <- errors.Join(full.flush(flushInOrder), full.file.Close()) }()
+	b.pack = nil
+	b.flushed = flushed
+	return nil
+}
+
+func (b *batch) awaitFlush() error {
+	if b.flushed == nil {
+		return nil
+	}
+	err := <-b.flushed
+	b.flushed = nil
+	return err
+}
+
+// finishPacks makes all that was appended durable.
+func (b *batch) finishPacks() error {
+	if err := b.awaitFlush(); err != nil || b.pack == nil {
+		return err
+	}
+	if err := b.pack.buffer.Flush(); err != nil {
+		return err
+	}
+	last := b.pack.out
+	b.pack = nil
+	return last.finish(flushInOrder)
 }
 
 // abandon gives back the space of the batch.
 func (p *pool) abandon() {
 	b := &p.batch
+	_ = b.awaitFlush() // that pack is given back too
 	if b.pack != nil {
 		b.pack.out.discard()
 	}
@@ -212,7 +241,7 @@ func (b *batch) reset() {
 func (p *pool) commit(ctx context.Context) error {
 	b := &p.batch
 	if b.failed == nil {
-		b.failed = b.finishPack()
+		b.failed = b.finishPacks()
 	}
 	if err := b.failed; err != nil || len(b.added) == 0 {
 		p.abandon()

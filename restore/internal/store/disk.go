@@ -110,13 +110,18 @@ func flushFully(file *os.File) error { return file.Sync() }
 
 func flushNothing(*os.File) error { return nil }
 
+// flush flushes what was written and, if the file is new, its name.
+func (o *output) flush(flush flusher) error {
+	err := o.disk.do(func() error { return flush(o.file) })
+	if err != nil || o.start > 0 {
+		return err
+	}
+	return o.disk.flushNames()
+}
+
 // finish flushes what was written, and closes the file. If that fails, it takes the bytes back.
 func (o *output) finish(flush flusher) error {
-	err := o.disk.do(func() error { return flush(o.file) })
-	if err == nil && o.start == 0 {
-		err = o.disk.flushNames()
-	}
-	if err != nil {
+	if err := o.flush(flush); err != nil {
 		o.discard()
 		return err
 	}

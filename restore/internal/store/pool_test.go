@@ -64,6 +64,23 @@ func TestAFullPackIsLeftForAnother(t *testing.T) {
 	equal(t, "the second pack", must(os.Stat(p.inPool("pack-2"))).Size()/pieceSize, 1)
 }
 
+func TestAFullPackThatCannotBeFlushedFailsItsCommit(t *testing.T) {
+	p := projectWith(t)
+	p.with(Write, func(s *Store) {
+		c := codec{pool: s.pool}
+		digest := must(c.putPiece([]byte(noise(0, 20)), formRaw))
+		full := s.pool.batch.pack
+		check(full.buffer.Flush())
+		failure := errors.New("the disk is gone")
+		full.out.disk.before = func() error { return failure }
+		full.size = fullPack
+		must(c.putPiece([]byte(noise(1, 20)), formRaw))
+		err := s.pool.commit(t.Context())
+		equal(t, "failed, and listed", []bool{errors.Is(err, failure), c.has(digest)}, []bool{true, false})
+		equal(t, "its size", must(os.Stat(p.inPool("pack-1"))).Size(), 0)
+	})
+}
+
 func TestACommitWaitsForAnother(t *testing.T) {
 	p := projectWith(t, "f=1")
 	p.save()

@@ -153,11 +153,23 @@ func (w *Worker[T]) Took(began time.Time, entries int) {
 	}
 }
 
+type moreThreadsKey struct{}
+
+// AllowMoreThreads returns a context under which a walk that waits for a disk raises GOMAXPROCS.
+// The runtime is slow to give another worker the place of one that waits in a system call: see
+// BenchmarkWaitingCalls. The setting is the whole process's, so only a command may allow this.
+func AllowMoreThreads(ctx context.Context) context.Context {
+	return context.WithValue(ctx, moreThreadsKey{}, true)
+}
+
 // expectWaiting doubles the number of workers that may be started.
 func (p *pool[T]) expectWaiting() {
 	wasCold := p.cold.Swap(true)
 	if pacer, ok := p.root.Dir.(platform.Pacer); ok && !wasCold {
 		pacer.ExpectWaiting()
+	}
+	if !wasCold && p.ctx.Value(moreThreadsKey{}) != nil {
+		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), mostBusy))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

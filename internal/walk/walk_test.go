@@ -3,6 +3,7 @@ package walk_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -55,6 +56,18 @@ func TestAWalkStopsWithItsContext(t *testing.T) {
 	}))
 	Equal(t, "the walk's error", err, enough)
 	Equal(t, "the first error", walk.Parallel(t.Context(), 1<<30, func(int) error { return enough }), enough)
+}
+
+func TestOnlyAWalkThatIsAllowedToRaisesTheThreads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	root := Memory(t, memfs.MacOS()).Root
+	threadsAfter := func(ctx context.Context, took time.Duration) int {
+		Check(walk.Run(ctx, root, 1, binaryTree(100, func(w *walk.Worker[int], _ int) { w.Took(time.Now().Add(-took), 1) })))
+		return runtime.GOMAXPROCS(0)
+	}
+	Equal(t, "not allowed", threadsAfter(t.Context(), time.Hour), 2)
+	Equal(t, "not waiting", threadsAfter(walk.AllowMoreThreads(t.Context()), -time.Hour), 2)
+	Equal(t, "both", threadsAfter(walk.AllowMoreThreads(t.Context()), time.Hour), 16)
 }
 
 func BenchmarkSlowDisk(b *testing.B) {

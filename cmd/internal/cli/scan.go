@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/linkscan/linkscan/cmd/internal/output"
+	"github.com/linkscan/linkscan/internal/walk"
 	"github.com/linkscan/linkscan/scan"
 )
 
@@ -103,7 +104,7 @@ func (a *app) scan(c *cobra.Command, f *scanFlags, paths []string) error {
 	f.Usage = f.hardlinks && !f.Broken && forPeople && a.out.Terminal
 	r, err := withProgress(a, "scanning", func(counter *atomic.Int64) (*scan.Result, error) {
 		f.Progress = counter
-		return scan.Scan(a.ctx, paths, f.Options)
+		return scan.Scan(walk.AllowMoreThreads(a.ctx), paths, f.Options)
 	})
 	if err != nil {
 		return err

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/linkscan/linkscan/platform"
 )
@@ -48,7 +47,9 @@ type pool[T any] struct {
 	// limit is how many workers there may be now. It rises to ceiling on a slow disk.
 	limit, ceiling int
 	finished       bool
-	running        sync.WaitGroup
+	// usualThreads is what GOMAXPROCS was, if the walk has raised it.
+	usualThreads int
+	running      sync.WaitGroup
 }
 
 // Run visits the first job and all that are pushed, and returns when they are
@@ -76,19 +77,28 @@ func RunAll[T any](ctx context.Context, root *platform.Root, first []T, start fu
 	}
 	w.work(visit)
 	p.running.Wait()
+	if p.usualThreads > 0 {
+		runtime.GOMAXPROCS(p.usualThreads)
+	}
 	return context.Cause(ctx)
 }
 
 // Each visits the numbers below n. A worker gets them in rising runs, so with
 // sorted paths it stays in one part of the tree. start is as for Run.
 func Each(ctx context.Context, root *platform.Root, n int, start func(*platform.Cursor) func(i int)) error {
-	type span struct{ from, to int }
+	return each(ctx, root, n, func(w *Worker[span]) func(int) { return start(w.Cursor) })
+}
+
+// A span is the numbers from one up to another.
+type span struct{ from, to int }
+
+func each(ctx context.Context, root *platform.Root, n int, start func(*Worker[span]) func(i int)) error {
 	if n == 0 {
 		return context.Cause(ctx)
 	}
 	grain := min(1+n/64, 32)
 	return Run(ctx, root, span{0, n}, func(w *Worker[span]) func(span) {
-		visit := start(w.Cursor)
+		visit := start(w)
 		return func(s span) {
 			for s.to-s.from > grain {
 				middle := (s.from + s.to) / 2
@@ -130,54 +140,6 @@ func (w *Worker[T]) Hungry() bool {
 	defer p.mu.Unlock()
 	return p.queued < p.limit-1
 }
-
-// Took tells the walk that a folder with so many entries was examined since
-// began. When that is often slower than memory, more workers are started. See
-// BenchmarkSlowDisk.
-func (w *Worker[T]) Took(began time.Time, entries int) {
-	const (
-		// What a cached folder takes at most.
-		perFolder = 80 * time.Microsecond
-		perEntry  = 5 * time.Microsecond
-		// Eight slow folders in a row reach this.
-		tooSlow = 16
-	)
-	if time.Since(began) < perFolder+time.Duration(entries)*perEntry {
-		w.slowness = max(w.slowness-1, 0)
-		return
-	}
-	w.slowness += 2
-	if w.slowness >= tooSlow {
-		w.slowness = 0
-		w.pool.expectWaiting()
-	}
-}
-
-type moreThreadsKey struct{}
-
-// AllowMoreThreads returns a context under which a walk that waits for a disk raises GOMAXPROCS.
-// The runtime is slow to give another worker the place of one that waits in a system call: see
-// BenchmarkWaitingCalls. The setting is the whole process's, so only a command may allow this.
-func AllowMoreThreads(ctx context.Context) context.Context {
-	return context.WithValue(ctx, moreThreadsKey{}, true)
-}
-
-// expectWaiting doubles the number of workers that may be started.
-func (p *pool[T]) expectWaiting() {
-	wasCold := p.cold.Swap(true)
-	if pacer, ok := p.root.Dir.(platform.Pacer); ok && !wasCold {
-		pacer.ExpectWaiting()
-	}
-	if !wasCold && p.ctx.Value(moreThreadsKey{}) != nil {
-		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), mostBusy))
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.limit = min(2*p.limit, p.ceiling)
-}
-
-// Cold reports whether the walk has been waiting for a disk or server.
-func (w *Worker[T]) Cold() bool { return w.pool.cold.Load() }
 
 func (w *Worker[T]) work(visit func(T)) {
 	defer w.Close()

@@ -2,7 +2,6 @@ package walk_test
 
 import (
 	"context"
-	"runtime"
 	"testing"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 func BenchmarkWaitingCalls(b *testing.B) {
 	root := Memory(b, memfs.MacOS()).Root
 	run := func(b *testing.B, ctx context.Context) {
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 		for b.Loop() {
 			Check(walk.Run(ctx, root, 1, binaryTree(5000, func(w *walk.Worker[int], _ int) {
 				began := time.Now()

@@ -61,13 +61,22 @@ func TestAWalkStopsWithItsContext(t *testing.T) {
 func TestOnlyAWalkThatIsAllowedToRaisesTheThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	root := Memory(t, memfs.MacOS()).Root
-	threadsAfter := func(ctx context.Context, took time.Duration) int {
-		Check(walk.Run(ctx, root, 1, binaryTree(100, func(w *walk.Worker[int], _ int) { w.Took(time.Now().Add(-took), 1) })))
-		return runtime.GOMAXPROCS(0)
+	threadsDuring := func(ctx context.Context, took time.Duration) int {
+		var threads atomic.Int64
+		Check(walk.EachWaiting(ctx, root, 100, func(_ *platform.Cursor, w walk.Waiter) func(int) {
+			return func(int) {
+				w.Took(time.Now().Add(-took), 1)
+				if now := runtime.GOMAXPROCS(0); now != 2 {
+					threads.Store(int64(now))
+				}
+			}
+		}))
+		Equal(t, "afterwards", runtime.GOMAXPROCS(0), 2)
+		return max(2, int(threads.Load()))
 	}
-	Equal(t, "not allowed", threadsAfter(t.Context(), time.Hour), 2)
-	Equal(t, "not waiting", threadsAfter(walk.AllowMoreThreads(t.Context()), -time.Hour), 2)
-	Equal(t, "both", threadsAfter(walk.AllowMoreThreads(t.Context()), time.Hour), 16)
+	Equal(t, "not allowed", threadsDuring(t.Context(), time.Hour), 2)
+	Equal(t, "not waiting", threadsDuring(walk.AllowMoreThreads(t.Context()), -time.Hour), 2)
+	Equal(t, "both", threadsDuring(walk.AllowMoreThreads(t.Context()), time.Hour), 16)
 }
 
 func BenchmarkSlowDisk(b *testing.B) {

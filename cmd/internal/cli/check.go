@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/linkscan/linkscan/internal/walk"
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/scan"
 	"github.com/linkscan/linkscan/scan/policy"
@@ -182,7 +181,7 @@ func (c *checkRun) checkProject(p *checkedProject, assumed []policy.Repair) (*po
 	o.Assume = assumed
 	r, err := withProgress(c.app, "checking", func(counter *atomic.Int64) (*policy.Report, error) {
 		o.Progress = counter
-		return policy.Check(walk.AllowMoreThreads(c.ctx), p.root, o)
+		return policy.Check(c.ctx, p.root, o)
 	})
 	if errors.Is(err, policy.ErrNoRevision) {
 		return nil, hinted{fmt.Errorf("--since %w", err), c.fetchAdvice(p)}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/linkscan/linkscan/internal/walk"
 	"github.com/linkscan/linkscan/platform"
 )
 
@@ -96,6 +97,7 @@ func (a *app) start(c *cobra.Command, _ []string) error {
 	if a.log.Terminal || c.Annotations[leavesNothing] == "" {
 		a.ctx = catchSignals()
 	}
+	a.ctx = walk.AllowMoreThreads(a.ctx)
 	if a.dir == "" {
 		return nil
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/linkscan/linkscan/cmd/internal/output"
-	"github.com/linkscan/linkscan/internal/walk"
 	"github.com/linkscan/linkscan/scan"
 )
 
@@ -50,7 +49,7 @@ func (a *app) names(file, in string, null bool) error {
 		in = root.Path
 	}
 	r, err := withProgress(a, "searching", func(counter *atomic.Int64) (*scan.Result, error) {
-		return scan.Names(walk.AllowMoreThreads(a.ctx), file, in, scan.Options{Progress: counter})
+		return scan.Names(a.ctx, file, in, scan.Options{Progress: counter})
 	})
 	if err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/linkscan/linkscan/cmd/internal/output"
-	"github.com/linkscan/linkscan/internal/walk"
 	"github.com/linkscan/linkscan/scan"
 )
 
@@ -104,7 +103,7 @@ func (a *app) scan(c *cobra.Command, f *scanFlags, paths []string) error {
 	f.Usage = f.hardlinks && !f.Broken && forPeople && a.out.Terminal
 	r, err := withProgress(a, "scanning", func(counter *atomic.Int64) (*scan.Result, error) {
 		f.Progress = counter
-		return scan.Scan(walk.AllowMoreThreads(a.ctx), paths, f.Options)
+		return scan.Scan(a.ctx, paths, f.Options)
 	})
 	if err != nil {
 		return err

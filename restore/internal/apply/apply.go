@@ -158,8 +158,12 @@ func (r *run) each(ctx context.Context, pick func(row int) bool, do func(*writer
 		}
 	}
 	var writers []*writer
-	err := walk.Each(ctx, r.plan.Root, len(rows), func(cursor *platform.Cursor) func(int) {
+	err := walk.EachWaiting(ctx, r.plan.Root, len(rows), func(cursor *platform.Cursor, waiter walk.Waiter) func(int) {
 		w := r.newWriter(cursor)
+		const worthMoreWriters = 1000
+		if len(rows) >= worthMoreWriters {
+			w.waiter = waiter
+		}
 		writers = append(writers, w)
 		return func(i int) { do(w, ctx, w.step(int(rows[i]))) }
 	})
@@ -187,6 +191,8 @@ type writer struct {
 	*run
 	cursor *platform.Cursor
 	source tree.Reader
+	// waiter, if set, brings more writers when this one waits for the disk.
+	waiter walk.Waiter
 	// current is the step that is under way, and buffer holds its change.
 	current step
 	buffer  diff.Buffer

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore/internal/plan"
@@ -17,9 +18,17 @@ import (
 
 func (w *writer) temporary() string { return w.Token.Name(w.temporaries.Add(1)) }
 
+// unlink removes a name. Freeing a file's blocks is where a restore waits for the disk.
+func (w *writer) unlink(d platform.Dir, name string) error {
+	if w.waiter != nil {
+		defer w.waiter.Took(time.Now(), 1)
+	}
+	return d.Remove(name)
+}
+
 // discard removes a temporary name. If it cannot, a later sweep has to.
 func (w *writer) discard(d platform.Dir, temporary string) error {
-	err := d.Remove(temporary)
+	err := w.unlink(d, temporary)
 	if err == nil {
 		return nil
 	}
@@ -112,7 +121,7 @@ func (w *writer) remove(s *step, d platform.Dir, name string) error {
 	if objection := w.checkDisplaced(s, d, temporary); objection != nil {
 		return putBack(d, temporary, name, objection)
 	}
-	err := d.Remove(temporary)
+	err := w.unlink(d, temporary)
 	// Windows lets a running program be renamed, but not deleted.
 	if err != nil && renameIfFree(d, temporary, name) == nil {
 		return err

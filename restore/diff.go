@@ -87,7 +87,7 @@ func (p *Project) comparison(from, to, fromBase tree.Tree, o Options) (diff.Requ
 	isUnknown := func(path string) bool {
 		return p.isUnknownTo(from, path) && (fromBase == nil || p.isUnknownTo(fromBase, path))
 	}
-	screen := func(c *diff.Change, _ *diff.Folder, _ diff.Peek) diff.Screening {
+	screen := func(c *diff.Change, _ tree.Gap, _ diff.Peek) diff.Screening {
 		_, name := p.root.Syntax.Split(c.Path)
 		switch {
 		case plan.IsPrivate(name) || c.Have == nil && isUnknown(c.Path):

@@ -71,6 +71,10 @@ func (d *Delta) collect(top *visit) {
 		places[v] = place
 		d.Folders[place] = v.Folder
 		f := &d.Folders[place]
+		if v.parent != nil && v.own.Path == "" {
+			v.own.Path = platform.Join(d.Folders[places[v.parent]].Path, v.name)
+			v.own.At = v.own.Path
+		}
 		own := packer.pack(&v.own)
 		f.Path = own.path()
 		f.At = f.Path
@@ -109,7 +113,7 @@ func inOrder(top *visit) []*visit {
 	for stack := []*visit{top}; len(stack) > 0; {
 		v := stack[len(stack)-1]
 		order = append(order, v)
-		slices.SortFunc(v.children, func(a, b *visit) int { return strings.Compare(b.own.Path, a.own.Path) })
+		slices.SortFunc(v.children, func(a, b *visit) int { return strings.Compare(b.name, a.name) })
 		stack = append(stack[:len(stack)-1], v.children...)
 	}
 	return order

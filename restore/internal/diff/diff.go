@@ -41,8 +41,8 @@ type Request struct {
 	// everything, and tells all names apart.
 	TraitsAt func(path string) platform.Traits
 	// Screen, if set, is asked about each path that may differ, before it is read or
-	// entered. It is called concurrently.
-	Screen func(c *Change, in *Folder, peek Peek) Screening
+	// entered. spare is the [Folder.Spare] of the folder that holds it. It is called concurrently.
+	Screen func(c *Change, spare tree.Gap, peek Peek) Screening
 	// Progress, if set, counts the entries that were compared.
 	Progress *atomic.Int64
 }

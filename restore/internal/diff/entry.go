@@ -47,11 +47,11 @@ func (w *walker) compareEntry(v *visit, e *entry) {
 		w.unchanged++
 		return
 	}
-	c := Change{Path: platform.Join(v.Path, e.name), Have: have, Want: want, Base: e.base, Remarks: remarks}
+	c := Change{Path: platform.Join(v.own.Path, e.name), Have: have, Want: want, Base: e.base, Remarks: remarks}
 	c.FolderGroup = v.givenGroup
 	c.At = c.Path
-	if v.At != v.Path {
-		c.At = platform.Join(v.At, e.name)
+	if v.own.At != v.own.Path {
+		c.At = platform.Join(v.own.At, e.name)
 	}
 	w.compareFurther(v, c, selection)
 }
@@ -69,7 +69,7 @@ func (w *walker) describeWant(v *visit, n *tree.Node) *tree.Node {
 	if n == nil || n.Gap != tree.NoGap {
 		return n
 	}
-	err := w.want.Fill(v.Path, n, tree.Kind|tree.Target)
+	err := w.want.Fill(v.own.Path, n, tree.Kind|tree.Target)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
@@ -89,7 +89,7 @@ func (w *walker) isLostRepository(v *visit, n *tree.Node) bool {
 	if !v.own.Have.IsFolder() {
 		return true
 	}
-	found, err := w.lookUp(v.At, n.Name, &w.haveNode)
+	found, err := w.lookUp(v.own.At, n.Name, &w.haveNode)
 	return found == nil && err == nil
 }
 
@@ -98,11 +98,11 @@ func (w *walker) describeHave(v *visit, e *entry) (*tree.Node, error) {
 	case !v.own.Have.IsFolder():
 		return nil, nil
 	case w.direct:
-		return w.lookUp(v.At, e.name, &w.haveNode)
+		return w.lookUp(v.own.At, e.name, &w.haveNode)
 	case e.have == nil || isAbsence(e.have) || e.have.Gap == tree.Private:
 		return nil, nil
 	}
-	return e.have, w.have.Fill(v.At, e.have, tree.Kind)
+	return e.have, w.have.Fill(v.own.At, e.have, tree.Kind)
 }
 
 // compareFurther handles a path that may differ. A folder becomes a job of its own.
@@ -113,7 +113,7 @@ func (w *walker) compareFurther(v *visit, c Change, selection *Selection) {
 		c.Partly = !selection.whole
 	}
 	if c.Have.IsLink() && c.Err == nil {
-		c.Err = w.have.Fill(v.At, c.Have, tree.Target)
+		c.Err = w.have.Fill(v.own.At, c.Have, tree.Target)
 	}
 	// A btrfs subvolume, and a mount where the system does not say, shows by its volume.
 	if w.direct && c.Have.IsFolder() && c.Have.ID.Volume != v.own.Have.ID.Volume {
@@ -164,7 +164,7 @@ func FileWasMeant(c *Change) bool {
 }
 
 func (w *walker) enter(parent *visit, c *Change, selection *Selection) {
-	v := &visit{parent: parent, own: *c, selection: selection}
+	v := &visit{parent: parent, name: cmp.Or(c.Have, c.Want).Name, own: *c, selection: selection}
 	// The nodes are in buffers that this walker fills again.
 	v.own.Have = clone(c.Have)
 	v.own.Want = clone(c.Want)
@@ -238,7 +238,7 @@ func (r *Request) isReported(c *Change, traits *platform.Traits) bool {
 func (w *walker) screen(in *visit, c *Change, selection *Selection) Screening {
 	var s Screening
 	if w.Screen != nil && c.Barred == nil {
-		s = w.Screen(c, &in.Folder, func(name string) *tree.Node {
+		s = w.Screen(c, in.Spare, func(name string) *tree.Node {
 			found, _ := w.lookUp(c.At, name, new(tree.Node)) // an unreadable folder fails when it is listed
 			return found
 		})

@@ -93,7 +93,7 @@ func (w *walker) dropOtherSpellings(v *visit, entries []entry) []entry {
 			continue
 		}
 		// A name that cannot be looked up fails later, for itself.
-		if found, _ := w.lookUp(v.At, e.name, &w.haveNode); found != nil {
+		if found, _ := w.lookUp(v.own.At, e.name, &w.haveNode); found != nil {
 			keys[traits.Key(e.name)] = true
 			ids[found.ID] = found.ID.Known() && !found.Shared()
 		}
@@ -105,7 +105,7 @@ func (w *walker) dropOtherSpellings(v *visit, entries []entry) []entry {
 		if !e.isExtra() {
 			return false
 		}
-		found, _ := w.lookUp(v.At, e.name, &w.haveNode)
+		found, _ := w.lookUp(v.own.At, e.name, &w.haveNode)
 		return keys[traits.Key(e.name)] || found != nil && ids[found.ID]
 	})
 }
@@ -120,8 +120,8 @@ func (w *walker) composeNames(v *visit) {
 			continue
 		}
 		name := norm.NFC.String(n.Name)
-		asWritten, _ := w.lookUp(v.At, n.Name, &w.haveNode)
-		asComposed, _ := w.lookUp(v.At, name, &w.haveNode)
+		asWritten, _ := w.lookUp(v.own.At, n.Name, &w.haveNode)
+		asComposed, _ := w.lookUp(v.own.At, name, &w.haveNode)
 		if asWritten == nil && asComposed != nil && tree.Search(w.wantNodes, name) == nil {
 			composed[i] = name
 		}
@@ -179,7 +179,7 @@ func (v *visit) barred(syntax platform.Syntax, name string) *report.Skip {
 	}
 	skip := &report.Skip{Reason: report.NameCollision}
 	for _, other := range report.OtherNames(names, name) {
-		skip.Names = append(skip.Names, platform.Join(v.Path, other))
+		skip.Names = append(skip.Names, platform.Join(v.own.Path, other))
 	}
 	return skip
 }

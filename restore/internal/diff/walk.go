@@ -22,9 +22,11 @@ const shareSize = 512
 
 // A visit is a path where Have or Want has a folder.
 type visit struct {
+	// Folder gets its paths only when the delta is collected.
 	Folder
 	parent *visit
-	// own is the change of the folder itself.
+	name   string
+	// own is the change of the folder itself. See forgetPath.
 	own       Change
 	selection *Selection
 	// belowLink says that Have has a link here or above.
@@ -125,10 +127,12 @@ func (w *walker) close() {
 func (w *walker) run(j job) {
 	began := time.Now()
 	entries := j.entries
-	if entries == nil {
+	isShared := entries != nil
+	if !isShared {
 		entries = w.open(j.visit)
 	}
 	for len(entries) > 2*shareSize && w.worker.Hungry() {
+		isShared = true
 		half := len(entries) / 2
 		w.worker.Push(job{j.visit, entries[half:]})
 		entries = entries[:half]
@@ -148,7 +152,19 @@ func (w *walker) run(j job) {
 	if w.Progress != nil {
 		w.Progress.Add(int64(len(entries)))
 	}
+	if !isShared {
+		j.forgetPath()
+	}
 	w.worker.Took(began, len(entries))
+}
+
+// forgetPath frees the path of a folder that has been compared, if its name will give it again. The
+// visit lives as long as any below it, and paths grow with depth.
+func (v *visit) forgetPath() {
+	if v.own.At == v.own.Path {
+		v.own.Path = ""
+		v.own.At = ""
+	}
 }
 
 func (w *walker) addRow(c *Change, unsure bool) {
@@ -217,8 +233,6 @@ func (w *walker) admit(v *visit) bool {
 		v.attach()
 		return false
 	}
-	v.Path = c.Path
-	v.At = c.At
 	v.belowLink = v.parent.belowLink || c.Have.IsLink()
 	v.Traits = v.parent.Traits
 	v.Mounted = v.parent.Mounted
@@ -260,10 +274,10 @@ func (w *walker) list(v *visit) error {
 		return err
 	}
 	if c.Want.IsFolder() {
-		w.wantNodes, err = w.want.List(v.Path, c.Want, w.wantNodes)
+		w.wantNodes, err = w.want.List(v.own.Path, c.Want, w.wantNodes)
 	}
 	if err == nil && c.Base.IsFolder() {
-		w.baseNodes, err = w.base.List(v.Path, c.Base, w.baseNodes)
+		w.baseNodes, err = w.base.List(v.own.Path, c.Base, w.baseNodes)
 	}
 	if err != nil {
 		c.Want = unreadable(err)
@@ -277,19 +291,19 @@ func (w *walker) list(v *visit) error {
 func (w *walker) listHave(v *visit) (err error) {
 	c := &v.own
 	sameNames := v.parent != nil && c.Want.IsFolder() && stamps(c.Want, c.Have, v.Traits)
-	findsExtras := w.Extras && !sameNames && w.Root.Syntax.Volume(v.Path) == ""
+	findsExtras := w.Extras && !sameNames && w.Root.Syntax.Volume(v.own.Path) == ""
 	mustBeEmptied := !c.Want.IsFolder()
 	switch {
 	case !w.direct:
-		w.haveNodes, err = w.have.List(v.At, c.Have, w.haveNodes)
+		w.haveNodes, err = w.have.List(v.own.At, c.Have, w.haveNodes)
 		w.noteNames(w.haveNodes)
 	case findsExtras || mustBeEmptied:
 		// Only the names are kept, so a huge folder needs room for one listing and not two.
-		w.wantNodes, err = w.have.List(v.At, c.Have, w.wantNodes[:0])
+		w.wantNodes, err = w.have.List(v.own.At, c.Have, w.wantNodes[:0])
 		w.noteNames(w.wantNodes)
 	case !sameNames:
 		// A folder that cannot be entered fails once, and not for each name in it.
-		_, err = w.lookUp(v.At, ignore.GitEntry, &w.haveNode)
+		_, err = w.lookUp(v.own.At, ignore.GitEntry, &w.haveNode)
 	}
 	return err
 }

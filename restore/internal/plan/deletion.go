@@ -17,14 +17,14 @@ import (
 // This file answers the one question "may this be deleted?".
 
 // screenExtra handles a path that only the tree has.
-func (s *screen) screenExtra(c *diff.Change, in *diff.Folder) diff.Screening {
+func (s *screen) screenExtra(c *diff.Change, spare tree.Gap) diff.Screening {
 	switch {
 	case s.Base != nil:
 		return diff.Screening{Gap: tree.Newer}
 	case !s.Delete:
 		return diff.Screening{Gap: tree.Private}
 	}
-	gap, byTodaysRules, err := s.spares(c, in)
+	gap, byTodaysRules, err := s.spares(c, spare)
 	screening := diff.Screening{Gap: gap, Err: err}
 	if byTodaysRules && gap == tree.Ignored && s.Source.About().OfRoot {
 		screening.Detail = "it is new, and is kept because git ignores it, or did before a restore"
@@ -33,11 +33,12 @@ func (s *screen) screenExtra(c *diff.Change, in *diff.Folder) diff.Screening {
 }
 
 // spares is the one answer to whether a path that the source lacks may be deleted. It returns
-// why not, and whether that is only by the rules that the tree has today.
-func (s *screen) spares(c *diff.Change, in *diff.Folder) (gap tree.Gap, byTodaysRules bool, err error) {
+// why not, and whether that is only by the rules that the tree has today. spare is the
+// [diff.Folder.Spare] of its folder.
+func (s *screen) spares(c *diff.Change, spare tree.Gap) (gap tree.Gap, byTodaysRules bool, err error) {
 	isDir := c.Have.IsFolder()
-	if in.Spare != tree.NoGap && !c.OnTheWay {
-		return in.Spare, false, nil
+	if spare != tree.NoGap && !c.OnTheWay {
+		return spare, false, nil
 	}
 	coverage := s.Source.Covers(c.Path, isDir)
 	if coverage.Gap != tree.NoGap {

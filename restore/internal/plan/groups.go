@@ -155,7 +155,7 @@ func (p *planner) findOtherMembers(ctx context.Context, groups map[platform.File
 			hasRow[p.Path(row)] = true
 		}
 	}
-	onlyMembers := func(c *diff.Change, _ *diff.Folder, _ diff.Peek) diff.Screening {
+	onlyMembers := func(c *diff.Change, _ tree.Gap, _ diff.Peek) diff.Screening {
 		_, name := p.root.Syntax.Split(c.Path)
 		isLeftAlone := isGit(name) || p.screen.isProtected(c.At, c.Have) || p.screen.isExcluded(c.Path, c.Want.IsFolder())
 		if isLeftAlone || hasRow[c.Path] && !c.Want.IsFolder() {

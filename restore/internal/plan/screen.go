@@ -68,11 +68,11 @@ func newScreen(r *Request) (*screen, error) {
 func (s *screen) close() { s.ignored.Close() }
 
 // screen is the [diff.Request.Screen] of a restore.
-func (s *screen) screen(c *diff.Change, in *diff.Folder, peek diff.Peek) diff.Screening {
+func (s *screen) screen(c *diff.Change, spare tree.Gap, peek diff.Peek) diff.Screening {
 	_, name := s.Root.Syntax.Split(c.Path)
 	isDir := c.Want.IsFolder() || c.Have.IsFolder()
 	switch {
-	case isGit(name) || s.isAliasOfGit(c, in, name):
+	case isGit(name) || s.isAliasOfGit(c, name):
 		if c.Want.Exists() {
 			s.note(c.Path, "the source's .git is passed over")
 		}
@@ -87,7 +87,7 @@ func (s *screen) screen(c *diff.Change, in *diff.Folder, peek diff.Peek) diff.Sc
 		return diff.Screening{Gap: tree.Excluded}
 	}
 	if c.Want == nil && c.Base == nil {
-		if spared := s.screenExtra(c, in); spared != (diff.Screening{}) {
+		if spared := s.screenExtra(c, spare); spared != (diff.Screening{}) {
 			return spared
 		}
 	}
@@ -184,13 +184,14 @@ func isGit(name string) bool {
 }
 
 // isAliasOfGit catches spellings of .git that only the volume knows, such as the short name GIT~1.
-func (s *screen) isAliasOfGit(c *diff.Change, in *diff.Folder, name string) bool {
+func (s *screen) isAliasOfGit(c *diff.Change, name string) bool {
 	if c.Have == nil || !c.Have.ID.Known() || !strings.Contains(name, "~") {
 		return false
 	}
 	cursor := platform.NewCursor(s.Root)
 	defer cursor.Close()
-	info, err := cursor.Lstat(platform.Join(in.At, ignore.GitEntry))
+	dir, _ := s.Root.Syntax.Split(c.At)
+	info, err := cursor.Lstat(platform.Join(dir, ignore.GitEntry))
 	return err == nil && info.ID == c.Have.ID
 }
 

@@ -192,7 +192,7 @@ func (s *surveyor) placeOf(row int, c *diff.Change) Place {
 		return at
 	}
 	if c.Want.IsFolder() && !c.Have.IsFolder() && !s.Partial {
-		gap, _, err := s.screen.spares(c, &s.Folders[folder])
+		gap, _, err := s.screen.spares(c, s.Folders[folder].Spare)
 		at.Spared = gap != tree.NoGap || err != nil
 	}
 	at.OwnGroup = c.Base.IsShared() && c.Have.IsShared() && (c.Have.ID == c.Base.ID || s.baseNames[c.Have.ID] == c.Have.Links)

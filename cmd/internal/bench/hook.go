@@ -98,7 +98,7 @@ func (b *bench) hook() {
 	afterWriting := hookRunner("after a command, one change")
 	beforeEdit := hookRunner("before an edit")
 	afterEdit := hookRunner("after an edit")
-	endOfBatch := hookRunner("the end of a batch")
+	endOfBatch := hookRunner("the end of a batch, one change")
 	stop := hookRunner("the end of a turn")
 	promptAfterChange := hookRunner("a prompt, one change")
 	idle := &runner{name: "shadow git, no change", command: shadowSave, goal: 2.5}
@@ -129,10 +129,10 @@ func (b *bench) hook() {
 		b.run(dir, busy)
 		b.run(dir, idle)
 	}
-	for _, event := range []*runner{prompt, beforeShell, afterReading, beforeEdit, endOfBatch, stop} {
+	for _, event := range []*runner{prompt, beforeShell, afterReading, beforeEdit, stop} {
 		b.table.compare("hook: "+event.name, event, idle)
 	}
-	for _, event := range []*runner{promptAfterChange, afterWriting, afterEdit} {
+	for _, event := range []*runner{promptAfterChange, afterWriting, afterEdit, endOfBatch} {
 		b.table.compare("hook: "+event.name, event, busy)
 	}
 }

@@ -77,6 +77,13 @@ func TestEachMemberGetsItsPlace(t *testing.T) {
 	})
 }
 
+func TestAFileThatIsStrippedAwayIsNamed(t *testing.T) {
+	data := TarOf("._top=1", "README=1", "current->top", "top/", "top/a=1")
+	src := Must(fromFile(t)(data, source.ArchiveOptions{StripComponents: 1}))
+	const note = " not-saved: it is not restored, since --strip-components leaves nothing of its name"
+	Equal(t, "notes", notes(src), "README"+note+"\ncurrent"+note)
+}
+
 func TestHardLinksAreNamesOfOneFile(t *testing.T) {
 	src := Must(fromFile(t)(TarOf("a=1", "alone=1", "b=>a", "c=>b"), source.ArchiveOptions{}))
 	for _, name := range []string{"a", "b", "c"} {
@@ -99,6 +106,9 @@ func TestBadArchivesAreRefusedWithTheCause(t *testing.T) {
 			{"a short text", "words", "nor a tar"},
 			{"a text", words, "nor a tar"},
 			{"a compressed text", Gzipped(words), "nor a tar"},
+			{"a tar compressed twice", Gzipped(packed), "compressed twice"},
+			{"a compressed zip", Gzipped(zipped), "a zip that is compressed"},
+			{"a tar cut in its first header", whole[:300], "truncated"},
 			{"a tar cut in content", whole[:3000], "truncated"},
 			{"a tar cut in a header", whole[:1100], "truncated"},
 			{"a tar cut in padding", whole[:600], "truncated"},
@@ -119,6 +129,7 @@ func TestBadArchivesAreRefusedWithTheCause(t *testing.T) {
 		Equal(t, "too many", errors.Is(err, source.ErrTooManyMembers), true)
 		_, err = open(packed, source.ArchiveOptions{MaxSize: 100})
 		Equal(t, "too large", errors.Is(err, source.ErrTooLarge), true)
+		expectError(t, "a small limit", err, "over 100 bytes")
 	})
 }
 

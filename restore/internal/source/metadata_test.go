@@ -158,3 +158,36 @@ func TestAZipsOwnerAndTime(t *testing.T) {
 	Equal(t, "owner", n.Owner, platform.Owner{User: 1000, Group: 7})
 	Equal(t, "local time", n.Mtime, time.Date(2000, 1, 1, 0, 0, 0, 0, time.Local).UnixNano())
 }
+
+// A zip's creator version has the system in its high byte.
+const madeOnUnix = 3 << 8
+
+func TestAZipMemberThatNobodyMayReadKeepsThatMode(t *testing.T) {
+	const regularFile = 0o100000
+	open := func(mode uint32) *tree.Node {
+		data := rawZip(zip.FileHeader{CreatorVersion: madeOnUnix, ExternalAttrs: mode << 16}, "1", "1")
+		return find(Must(fromStream(t)(data, source.ArchiveOptions{})), "f")
+	}
+	Equal(t, "its mode", open(regularFile).Perm, 0)
+	Equal(t, "it is recorded", open(regularFile).Has.Any(tree.Mode), true)
+	Equal(t, "a member without a mode has one", open(0).Has.Any(tree.Mode), false)
+}
+
+func TestACodePageLeavesTheUTF8NamesOfAUnixZipAlone(t *testing.T) {
+	var b bytes.Buffer
+	w := zip.NewWriter(&b)
+	for _, name := range []string{"caf\xe9", "thé"} {
+		Must(w.CreateHeader(&zip.FileHeader{Name: name, NonUTF8: true, CreatorVersion: madeOnUnix}))
+	}
+	Check(w.Close())
+	src := Must(fromStream(t)(b.String(), source.ArchiveOptions{NameEncoding: "cp1252"}))
+	Equal(t, "names", describe(src), "café=, thé=")
+}
+
+func TestAGlobalHeaderThatIsNotAppliedIsNoted(t *testing.T) {
+	notesWith := func(records map[string]string) string {
+		return notes(openHeaders(t, tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: records}, tar.Header{Name: "f"}))
+	}
+	Equal(t, "from git archive", notesWith(map[string]string{"comment": "0123abc"}), "")
+	Equal(t, "an owner", notesWith(map[string]string{"uid": "5", "gid": "5"}), ". metadata: the tar's global header sets gid, uid for its members, which is not applied")
+}

@@ -118,7 +118,11 @@ func (l *loader) tooMany() error {
 }
 
 func (l *loader) tooLarge() error {
-	return fmt.Errorf("%w: over %d MiB", ErrTooLarge, l.MaxSize>>20)
+	const mebibyte = 1 << 20
+	if l.MaxSize%mebibyte != 0 {
+		return fmt.Errorf("%w: over %d bytes", ErrTooLarge, l.MaxSize)
+	}
+	return fmt.Errorf("%w: over %d MiB", ErrTooLarge, l.MaxSize/mebibyte)
 }
 
 // doubt records that the archive may lack some of what it was meant to hold.

@@ -103,14 +103,14 @@ func (t *tarLoader) addACL(values map[string]string, name string, h *tar.Header,
 	if _, found := values[name]; found {
 		return true
 	}
-	known, strangers := t.splitACL(text)
+	known, unknown := t.splitACL(text)
 	value, err := platform.ParseACLText(known, t.accounts.lookup)
 	if err != nil {
 		t.noteMember(h.Name, "its ACL is not restored: "+err.Error())
 		return false
 	}
-	if len(strangers) > 0 {
-		t.noteMember(h.Name, "its ACL is restored without "+strings.Join(strangers, ", ")+": this machine has no such user or group")
+	if len(unknown) > 0 {
+		t.noteMember(h.Name, "its ACL is restored without "+strings.Join(unknown, ", ")+": this machine has no such user or group")
 	}
 	if value != "" {
 		values[name] = value
@@ -120,22 +120,22 @@ func (t *tarLoader) addACL(values map[string]string, name string, h *tar.Header,
 
 // splitACL takes from an ACL's text the entries that give no number, only a name that this
 // machine lacks. The others still count: one of them may deny access.
-func (t *tarLoader) splitACL(text string) (known string, strangers []string) {
+func (t *tarLoader) splitACL(text string) (known string, unknown []string) {
 	var kept []string
 	for line := range strings.Lines(text) {
 		line, _, _ = strings.Cut(line, "#")
 		for entry := range strings.SplitSeq(strings.TrimSpace(line), ",") {
-			if t.isStranger(entry) {
-				strangers = append(strangers, entry)
+			if t.namesUnknownAccount(entry) {
+				unknown = append(unknown, entry)
 			} else {
 				kept = append(kept, entry)
 			}
 		}
 	}
-	return strings.Join(kept, ","), strangers
+	return strings.Join(kept, ","), unknown
 }
 
-func (t *tarLoader) isStranger(entry string) bool {
+func (t *tarLoader) namesUnknownAccount(entry string) bool {
 	fields := strings.Split(entry, ":") // tag:name:rights, and from star and bsdtar :number
 	if len(fields) != 3 || fields[1] == "" {
 		return false

@@ -73,11 +73,16 @@ func formatOf(start []byte) format {
 // startsTar reports whether a block is the first of a tar. That is asked before any magic,
 // because a tar starts with a member's name, which could be anything.
 func startsTar(block []byte) bool {
+	const magicAt = 257
+	if len(block) > magicAt && bytes.HasPrefix(block[magicAt:], []byte("ustar")) {
+		return true
+	}
 	if len(block) < tarBlock {
 		return false
 	}
+	// The oldest format has no magic, only a checksum.
 	_, err := tar.NewReader(bytes.NewReader(block)).Next()
-	return !errors.Is(err, tar.ErrHeader) || string(block[257:262]) == "ustar"
+	return !errors.Is(err, tar.ErrHeader)
 }
 
 // read finds the archive's format, and reads its members.
@@ -129,8 +134,14 @@ func (l *loader) readCompressed(ctx context.Context, in *bufio.Reader, decompres
 	if startsTar(start) {
 		return l.readTar(ctx, &tarInput{r: content})
 	}
-	if inner := formatOf(start); inner.refusal != "" {
+	const expandFirst = "; expand it first, or through a pipe into: linkscan restore -"
+	switch inner := formatOf(start); {
+	case inner.refusal != "":
 		return errors.New("it is compressed, and what is inside: " + inner.refusal)
+	case inner.decompress != nil:
+		return errors.New("it is compressed twice" + expandFirst)
+	case bytes.HasPrefix(start, []byte(zipMember)):
+		return errors.New("it is a zip that is compressed again" + expandFirst)
 	}
 	// Damage can garble the start, and show only at the end of the first block.
 	const longestBlock = 8 << 20

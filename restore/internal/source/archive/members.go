@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/linkscan/linkscan/platform"
+	"github.com/linkscan/linkscan/restore/report"
 	"github.com/linkscan/linkscan/restore/tree"
 )
 
@@ -156,6 +157,8 @@ func (l *loader) buildTree() error {
 		case path != "":
 			anyLeft = true
 			builder.Add(path, *n)
+		default:
+			l.noteStripped(name, n)
 		}
 	}
 	if !anyLeft && l.count > 0 && l.StripComponents > 0 {
@@ -178,6 +181,16 @@ func (l *loader) buildTree() error {
 	l.result.Tree = memory
 	l.result.Refused = append(l.result.Refused, refused...)
 	return nil
+}
+
+// noteStripped names a member of whose name nothing is left. Folders are meant to go, and so
+// are the "._" files in which macOS's tar keeps their attributes.
+func (l *loader) noteStripped(name string, n *tree.Node) {
+	_, last := platform.POSIX.Split(name)
+	if n.IsFolder() || n.Gap == tree.NotInIncrement || strings.HasPrefix(last, "._") {
+		return
+	}
+	l.note(name, report.NotSaved, "it is not restored, since --strip-components leaves nothing of its name")
 }
 
 func (l *loader) refuse(name string, why error) {

@@ -31,7 +31,8 @@ func (w *stagingWriter) add(content io.Reader, size int64) (location, error) {
 		}
 		w.start = at
 	}
-	for left := size; ; {
+	left := size
+	for {
 		if len(w.pending) == cap(w.pending) {
 			if err := w.flush(); err != nil {
 				return 0, err

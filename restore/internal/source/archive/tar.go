@@ -8,10 +8,12 @@ import (
 	"io"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/linkscan/linkscan/platform"
+	"github.com/linkscan/linkscan/restore/report"
 	"github.com/linkscan/linkscan/restore/tree"
 )
 
@@ -135,7 +137,10 @@ func (t *tarLoader) readMember(h *tar.Header) error {
 		setDevice(&n, platform.CharDevice, h)
 	case tar.TypeBlock:
 		setDevice(&n, platform.BlockDevice, h)
-	case tar.TypeXGlobalHeader, typeGNUVolumeLabel:
+	case tar.TypeXGlobalHeader:
+		t.noteGlobalHeader(h)
+		return nil
+	case typeGNUVolumeLabel:
 		return nil
 	case typeSolarisACL:
 		content, err := platform.ReadAtMost(t.reader, longestRecord)
@@ -152,6 +157,21 @@ func (t *tarLoader) readMember(h *tar.Header) error {
 	}
 	t.members.add(h.Name, n)
 	return err
+}
+
+// noteGlobalHeader names the metadata that a pax header gives all later members. GNU tar applies
+// it; package tar and bsdtar do not.
+func (t *tarLoader) noteGlobalHeader(h *tar.Header) {
+	var keys []string
+	for _, key := range slices.Sorted(maps.Keys(h.PAXRecords)) {
+		isAttribute := strings.HasPrefix(key, paxXattr) || key == paxAccessACL || key == paxDefaultACL
+		if isAttribute || key == "uid" || key == "gid" || key == "mtime" {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) > 0 {
+		t.note(".", report.Metadata, "the tar's global header sets "+strings.Join(keys, ", ")+" for its members, which is not applied")
+	}
 }
 
 func setDevice(n *tree.Node, kind platform.SpecialKind, h *tar.Header) {

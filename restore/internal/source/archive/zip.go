@@ -111,8 +111,9 @@ func (l *loader) zipNode(f *zip.File, name string, content location) tree.Node {
 		n.Links = 1
 		n.Ref = uint64(content)
 	}
-	if perm := platform.Perm(f.ExternalAttrs>>16) & platform.AllPerm; madeOnUnix(f) && perm != 0 {
-		n.Perm = perm
+	// A mode of 0000 still has the bits of its type. Without those, none was recorded.
+	if unixMode := f.ExternalAttrs >> 16; madeOnUnix(f) && unixMode != 0 {
+		n.Perm = platform.Perm(unixMode) & platform.AllPerm
 		n.Has |= tree.Mode
 	}
 	if user, group, found := zipOwner(f); found {

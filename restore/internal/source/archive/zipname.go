@@ -44,7 +44,10 @@ func decodeZipName(f *zip.File, page encoding.Encoding) (name string, ok bool) {
 		if name, found := unicodePath(f); found {
 			return name, true
 		}
-		if page != nil {
+		// On Unix, zip stores a name's bytes as they are, and often does not mark UTF-8. From
+		// Windows, a name in a code page can pass for UTF-8 by chance.
+		isUTF8 := madeOnUnix(f) && utf8.ValidString(f.Name)
+		if page != nil && !isUTF8 {
 			name, err := page.NewDecoder().String(f.Name)
 			return name, err == nil && !strings.ContainsRune(name, utf8.RuneError)
 		}

@@ -111,6 +111,7 @@ func TestPatterns(t *testing.T) {
 		{rules: "build/", path: "build"},
 		{rules: "./build", path: "build", match: true, covers: true},
 		{rules: "./build", path: "a/build"},
+		{rules: "*.o\n!./kept.o", path: "kept.o"},
 		{rules: "*.o\n!a/b.o", path: "a/b.o"},
 		{rules: `a\/**`, path: "a/b/c", match: true, covers: true, reaches: true},
 		{rules: "foo**/bar", path: "foobar", reaches: true},
@@ -152,6 +153,13 @@ func TestARootInARepository(t *testing.T) {
 
 	tree.Sub("nested").Git("init -q")
 	Equal(t, "a nested repository has its own rules", ignored(tree.Root, "nested/x.o"), false)
+}
+
+func TestNoRulesComeFromBehindALinkAboveTheRoot(t *testing.T) {
+	tree := New(t).Put("rules=*.o\n", ".gitignore->rules", "sub/x.o=")
+	tree.Git("init -q")
+	Equal(t, "from the top", ignored(tree.Root, "sub/x.o"), false)
+	Equal(t, "from the subfolder", ignored(tree.Sub("sub").Root, "x.o"), false)
 }
 
 const (

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -61,7 +63,7 @@ func (o Options) startIn(repo *git.Repo, root *platform.Root) (*Scope, error) {
 	}
 	below, _ := platform.Below(repo.WorkTree, root.Path)
 	for below != "" {
-		if err := s.addFile(filepath.Join(s.top, s.Path(RulesFile))); err != nil {
+		if err := s.addRulesAbove(filepath.Join(s.top, s.Path(RulesFile))); err != nil {
 			return nil, err
 		}
 		var name string
@@ -211,6 +213,14 @@ func (s *Scope) ReadRules(content io.Reader) error {
 		return err
 	}
 	return s.add(data)
+}
+
+// addRulesAbove adds the rules of a folder above the root. Like git, it takes none from behind a link.
+func (s *Scope) addRulesAbove(path string) error {
+	if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		return nil
+	}
+	return s.addFile(path)
 }
 
 func (s *Scope) addFile(path string) error {

@@ -30,8 +30,8 @@ func New(lines []string) *Patterns {
 	var text strings.Builder
 	for _, line := range lines {
 		// In a shell's completion, "./build" is how one names the build folder here.
-		if strings.HasPrefix(line, "./") {
-			line = line[1:]
+		if strings.HasPrefix(line, "./") || strings.HasPrefix(line, "!./") {
+			line = strings.Replace(line, "./", "/", 1)
 		}
 		// Only a file has comments. "#*#" is how an editor names what it saves.
 		if strings.HasPrefix(line, "#") {

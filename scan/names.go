@@ -12,7 +12,7 @@ import (
 )
 
 // Names returns a result with one group: the names of file, which is not
-// followed if it is a link. The paths are absolute. Where the system keeps a
+// followed if it is a link. All paths are absolute. Where the system keeps a
 // file's names, as Windows does, it is asked. Otherwise the folder in is
 // searched until all are found; a folder that cannot be read is then an error
 // only if some are not. Of o, only System and Progress apply.
@@ -62,6 +62,12 @@ func Names(ctx context.Context, file, in string, o Options) (*Result, error) {
 	r.Groups = []Group{g}
 	if g.Unseen() == 0 {
 		r.Errors = nil
+	}
+	for i, e := range r.Errors {
+		if e.Path == "." {
+			e.Path = ""
+		}
+		r.Errors[i].Path = root.Abs(e.Path)
 	}
 	return r, nil
 }

@@ -68,7 +68,8 @@ func splitAtChroot(system platform.System, path, chroot string) (start, rest str
 	if volume == "" {
 		start = "."
 	}
-	for rest = below; ; {
+	rest = below
+	for {
 		actual, err := platform.RealFolder(system, start)
 		if _, inside := platform.Below(chroot, actual); err == nil && inside {
 			return actual, rest, nil

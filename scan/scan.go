@@ -110,7 +110,7 @@ type Result struct {
 // Scan lists the links at and below each of paths, which are in the system's own
 // form; none means the current folder, or [Options.Root]. A path that is a link is
 // reported itself, unless it ends in a slash. Results are spelled as the path joined
-// to the rest, with slashes. Overlapping paths count a name once.
+// to the rest, with slashes. Overlapping paths list a name once.
 //
 // The error is that of ctx, or says that Root or PointsTo cannot be used.
 func Scan(ctx context.Context, paths []string, o Options) (*Result, error) {

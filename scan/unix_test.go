@@ -102,3 +102,12 @@ func TestUsageAgreesWithDu(t *testing.T) {
 	// du counts a file under the first operand that has it.
 	Equal(t, "what would be freed", inKiB(usage.Freed()), strings.Fields(top.Run("du", "-sk", "stored", "tree"))[2])
 }
+
+func TestNamesGivesTheWholePathOfWhatItCannotRead(t *testing.T) {
+	if !AsUser(t) {
+		return
+	}
+	tree := New(t).Put("a=", "locked/b=>a", "locked:000")
+	r := Must(scan.Names(t.Context(), tree.Abs("a"), tree.Path, scan.Options{}))
+	Equal(t, "errors", fmt.Sprint(r.Errors), "["+tree.Abs("locked")+": permission denied]")
+}

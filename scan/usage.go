@@ -31,15 +31,25 @@ type usageCounter struct {
 // admits reports whether an absolute path is to be measured: not if it lies in one
 // that was before.
 func (u *usageCounter) admits(path string) bool {
-	for dir, name := path, "any"; name != ""; dir, name = platform.POSIX.Split(dir) {
-		if u.starts[dir] {
-			return false
-		}
+	if u.covers(path) {
+		return false
 	}
 	if u.starts == nil {
 		u.starts = map[string]bool{}
 	}
 	u.starts[path] = true
+	return true
+}
+
+// covers reports whether path, or a folder above it, was admitted.
+func (u *usageCounter) covers(path string) bool {
+	for !u.starts[path] {
+		parent, name := platform.POSIX.Split(path)
+		if name == "" {
+			return false
+		}
+		path = parent
+	}
 	return true
 }
 

@@ -61,6 +61,27 @@ func TestDiffRefusesAnEmptyOtherSource(t *testing.T) {
 	expect(t, linkscan(New(t).Put("f=1").Commit(), "diff", "git:HEAD", "--from", ""), 2, "--from is empty")
 }
 
+func TestAnEmptyArgumentIsNotTakenForNone(t *testing.T) {
+	top := New(t).Put("backup/f=1", "app/f=2", "app/new=")
+	app := top.Sub("app")
+	before := app.State()
+	for _, flag := range []string{"--directory", "--exclude", "--allow-outside", "--session", "--name-encoding"} {
+		expect(t, linkscan(app, "restore", "../backup", "--delete", flag, ""), 2, flag+" is empty")
+	}
+	expect(t, linkscan(app, "revert", "--session", ""), 2, "--session is empty")
+	expect(t, linkscan(app, "restore", ""), 2, "a SOURCE is empty")
+	expect(t, linkscan(app, "diff", "", "--from", "../backup"), 2, "a SOURCE is empty")
+	expect(t, linkscan(app, ""), 2, "a PATH is empty")
+	expect(t, linkscan(app, "names", ""), 2, "a PATH is empty")
+	app.State().Expect(t, "the tree", before)
+	expect(t, linkscan(app, "save", "-m", ""), 0, "Saved checkpoint")
+}
+
+func TestADiffCallsNoFolderEmpty(t *testing.T) {
+	top := New(t).Put("old/k=", "old/logs/a.log=1", "new/k=")
+	expect(t, linkscan(top, "diff", "new", "--from", "old", "--exclude", "*.log"), 0, "# logs: deleted folder\n")
+}
+
 func TestCheckNamesAPathThatGitIgnores(t *testing.T) {
 	repo := New(t).Put(".gitignore=built\n").Commit().Put("built/bad->gone")
 	expect(t, linkscan(repo, "check", "built"), 0, "built was not checked")

@@ -34,6 +34,12 @@ func (s screen) tmux(args ...string) string {
 func (s screen) press(awaited string, keys ...string) (shown string) {
 	s.T.Helper()
 	s.tmux(append([]string{"send-keys"}, keys...)...)
+	return s.await(awaited)
+}
+
+// await returns the screen once it shows a text.
+func (s screen) await(awaited string) (shown string) {
+	s.T.Helper()
 	for range 3000 {
 		if shown = s.tmux("capture-pane", "-p"); strings.Contains(shown, awaited) {
 			return shown
@@ -62,6 +68,35 @@ func TestRewindOnATerminal(t *testing.T) {
 	Equal(t, "before the answer", tree.Read("f"), "third")
 	s.press("To undo: linkscan undo 3", "y")
 	Equal(t, "after it", tree.Read("f"), "first")
+}
+
+func TestRewindRedrawsAfterAResize(t *testing.T) {
+	tree := New(t).Put("f=1")
+	tree.Run("linkscan", "save", "-m", strings.Repeat("long ", 30)+"END")
+	s := newScreen(tree)
+	defer s.tmux("kill-server")
+	s.press("1 of 1", "linkscan rewind", "Enter")
+	s.tmux("resize-window", "-x", "220")
+	s.await("long END")
+}
+
+func TestRewindEndsAtASignal(t *testing.T) {
+	tree := New(t).Put("f=1")
+	tree.Run("linkscan", "save")
+	tree.Put("f=2")
+	pidFile := New(t).Abs("pid")
+	s := newScreen(tree)
+	defer s.tmux("kill-server")
+	start := "clear; sh -c 'echo $$ > " + pidFile + "; exec linkscan rewind'; echo status $?"
+	terminate := func() {
+		tree.Run("sh", "-c", "kill $(cat "+pidFile+")")
+		s.await("status 130")
+	}
+	s.press("1 of 1", start, "Enter")
+	terminate()
+	s.press("1 of 1", start, "Enter")
+	s.press("Restore?", "Enter", "2")
+	terminate()
 }
 
 func TestRewindFiltersAndReverts(t *testing.T) {

@@ -44,9 +44,6 @@ each name its own copy, and broken or loop delete the link. "linkscan undo" take
   linkscan check --format sarif > links.sarif
   linkscan check --no-ignore --only escaping,junction ../worktree   before deleting it`,
 		RunE: func(c *cobra.Command, args []string) error {
-			if err := refuseEmpty(c, "root", "since", "sarif-file"); err != nil {
-				return err
-			}
 			if err := f.parse(c, args); err != nil {
 				return err
 			}

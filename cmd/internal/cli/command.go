@@ -93,6 +93,9 @@ func (a *app) addCommonFlags(top *cobra.Command) {
 // start runs before every command, once its flags are read.
 func (a *app) start(c *cobra.Command, _ []string) error {
 	a.openPrinters()
+	if err := refuseEmptyFlags(c); err != nil {
+		return err
+	}
 	// Catching signals takes a third of the start-up, so it is left out where dying is clean.
 	if a.log.Terminal || c.Annotations[leavesNothing] == "" {
 		a.ctx = catchSignals()

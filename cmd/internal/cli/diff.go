@@ -33,10 +33,7 @@ With --from, show the diff from another source to this one, without the tree.`,
 	}
 	f := new(diffFlags)
 	a.planCommand(c, &f.planFlags, nil)
-	c.RunE = func(c *cobra.Command, args []string) error {
-		if err := refuseEmpty(c, "from"); err != nil {
-			return err
-		}
+	c.RunE = func(_ *cobra.Command, args []string) error {
 		if f.from != "" {
 			return a.diffSources(f, args[0], args[1:])
 		}

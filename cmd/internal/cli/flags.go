@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // This file holds the kinds of argument and flag that several commands take.
@@ -23,6 +24,27 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// refuseEmptyFlags fails if a flag was given an empty text, as an unset shell variable gives. That
+// must not count as leaving the flag out: -C "$DIR" would then restore into the current folder.
+func refuseEmptyFlags(c *cobra.Command) (err error) {
+	c.Flags().Visit(func(f *pflag.Flag) {
+		if f.Name != "message" && hasEmptyText(f) {
+			err = usageError(c, errors.New("--"+f.Name+" is empty"))
+		}
+	})
+	return err
+}
+
+func hasEmptyText(f *pflag.Flag) bool {
+	switch f.Value.Type() {
+	case "string":
+		return f.Value.String() == ""
+	case "stringArray":
+		return slices.Contains(f.Value.(pflag.SliceValue).GetSlice(), "")
+	}
+	return false
 }
 
 // A choice is a flag with a fixed set of values.

@@ -22,7 +22,7 @@ import (
 // So it always exits 0, and prints only a systemMessage, which the user alone sees.
 
 type hookFlags struct {
-	patience          time.Duration
+	timeout           time.Duration
 	listed, supervise bool
 }
 
@@ -42,7 +42,7 @@ leave the project. LINKSCAN_DISABLE=1 turns it off.`,
 		},
 	}
 	flags := c.Flags()
-	flags.DurationVar(&f.patience, "timeout", claude.Timeout*time.Second*2/3, "give up after this long, keeping what was stored")
+	flags.DurationVar(&f.timeout, "timeout", claude.Timeout*time.Second*2/3, "give up after this long, keeping what was stored")
 	flags.BoolVar(&f.listed, "listed", false, `do nothing outside the projects in which "hook install" was run`)
 	// A Go program that crashes exits 2, which blocks the client. On Unix, the hook's shell sees to that.
 	flags.BoolVar(&f.supervise, "supervise", platform.OS().Syntax() == platform.Windows, "work in a second process, and exit 0 even if it crashes")
@@ -69,7 +69,7 @@ func (a *app) hookRun(f hookFlags) {
 		a.superviseHook(f)
 		return
 	}
-	ctx, stop := context.WithTimeout(a.ctx, f.patience)
+	ctx, stop := context.WithTimeout(a.ctx, f.timeout)
 	defer stop()
 	hook := restore.Hook{Config: restore.Config{PruneDue: pruneLater}, Dir: os.Getenv("CLAUDE_PROJECT_DIR"), Listed: f.listed}
 	answer := make(chan []string, 1)
@@ -78,7 +78,7 @@ func (a *app) hookRun(f hookFlags) {
 	select {
 	case messages := <-answer:
 		a.tellUser(messages...)
-	case <-time.After(f.patience + claude.Timeout*time.Second/5):
+	case <-time.After(f.timeout + claude.Timeout*time.Second/5):
 		a.tellUser("no checkpoint was taken: the hook got no answer from its input or the disk")
 	}
 }
@@ -94,7 +94,7 @@ func (a *app) superviseHook(f hookFlags) {
 		a.tellUser("no checkpoint was taken: " + err.Error())
 		return
 	}
-	worker := exec.CommandContext(a.ctx, self, "hook", "run", "--supervise=false", fmt.Sprint("--listed=", f.listed), fmt.Sprint("--timeout=", f.patience))
+	worker := exec.CommandContext(a.ctx, self, "hook", "run", "--supervise=false", fmt.Sprint("--listed=", f.listed), fmt.Sprint("--timeout=", f.timeout))
 	worker.Stdin = os.Stdin
 	worker.Stderr = os.Stderr
 	answer, err := worker.Output()

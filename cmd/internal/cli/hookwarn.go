@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -49,19 +48,16 @@ func leftOutWarning(w report.Watched) string {
 // keptNotices says which held files a turn has just changed, and how to bring them back.
 func keptNotices(w report.Watched, started string) (notices []string) {
 	// Files are told together if one command brings them back.
-	for files := w.Kept; len(files) > 0; {
+	sameCommand := func(a, b *report.KeptFile) bool {
+		return a.Turn == b.Turn && a.BehindLink == b.BehindLink && a.Doubtful == b.Doubtful
+	}
+	for _, files := range output.GroupBy(w.Kept, sameCommand) {
 		first := files[0]
-		isAlike := func(f report.KeptFile) bool {
-			return f.Turn == first.Turn && f.BehindLink == first.BehindLink && f.Doubtful == first.Doubtful
-		}
 		var names, operands []string
 		for _, f := range files {
-			if isAlike(f) {
-				names = append(names, describeKept(f))
-				operands = append(operands, asOperand(f.Path))
-			}
+			names = append(names, describeKept(f))
+			operands = append(operands, asOperand(f.Path))
 		}
-		files = slices.DeleteFunc(slices.Clone(files), isAlike)
 		command := commandIn(w.Root, started, bringBack(first, operands[:min(len(operands), mostInMessage)])...)
 		notices = append(notices, fmt.Sprintf("the agent has %s, which no checkpoint holds. A copy is kept for %s. To bring it back: %s",
 			firstFew(names, "linkscan status"), output.Count(int(first.For.Hours()/24), "day"), command))

@@ -23,12 +23,7 @@ there those outside it are listed too.`,
 		Example: `  linkscan names src/util.ts
   linkscan names node_modules/react/index.js --in ~`,
 		Args: takes(1, 1),
-		RunE: func(c *cobra.Command, args []string) error {
-			if err := refuseEmpty(c, "in"); err != nil {
-				return err
-			}
-			return a.names(args[0], in, null)
-		},
+		RunE: func(_ *cobra.Command, args []string) error { return a.names(args[0], in, null) },
 	}
 	c.Flags().StringVar(&in, "in", "", "search `DIR` instead of the project")
 	_ = c.MarkFlagDirname("in") // the flag exists
@@ -37,7 +32,10 @@ there those outside it are listed too.`,
 }
 
 func (a *app) names(file, in string, null bool) error {
-	here, err := realFolder(".")
+	if file == "" {
+		return errEmptyPath
+	}
+	current, err := realFolder(".")
 	if err != nil {
 		return err
 	}
@@ -56,7 +54,10 @@ func (a *app) names(file, in string, null bool) error {
 	}
 	g := &r.Groups[0]
 	for i, path := range g.Paths {
-		g.Paths[i] = fromHere(here, path)
+		g.Paths[i] = fromHere(current, path)
+	}
+	for i, e := range r.Errors {
+		r.Errors[i].Path = fromHere(current, e.Path)
 	}
 	slices.Sort(g.Paths)
 	switch {

@@ -12,6 +12,8 @@ import (
 
 // This file translates between the paths that a user types and those of a tree.
 
+var errEmptyPath = errors.New("a PATH is empty")
+
 // realFolder returns a folder's absolute path, without links.
 func realFolder(path string) (string, error) {
 	actual, err := platform.RealFolder(platform.OS(), path)
@@ -38,7 +40,7 @@ func treePaths(root *platform.Root, args []string) (paths []string, err error) {
 	}
 	for _, arg := range args {
 		if arg == "" {
-			return nil, errors.New("a PATH is empty")
+			return nil, errEmptyPath
 		}
 		paths = append(paths, treePath(root, current, arg))
 	}

@@ -25,6 +25,16 @@ type picker struct {
 	at, top int
 	// asking says that a point is chosen, and that the user has yet to say what to do with it.
 	asking bool
+	// drawn is the size of the screen when it was last painted, and page how many points fitted.
+	drawn screenSize
+	page  int
+}
+
+type screenSize struct{ columns, rows int }
+
+func currentScreenSize() screenSize {
+	columns, rows := terminal.Size(os.Stdout)
+	return screenSize{columns, rows}
 }
 
 // A rewindAction is what the user has chosen to do with a point.
@@ -51,18 +61,18 @@ func (p *picker) pick() (action rewindAction, err error) {
 	}()
 	p.asking = false
 	for action == undecided {
-		page := p.draw()
+		p.draw()
 		if err := p.out.Flush(); err != nil {
 			return leave, err
 		}
-		key, err := keys.Key()
+		key, err := awaitKey(p.ctx, keys, p.redrawIfResized)
 		switch {
 		case err != nil || key == terminal.Interrupt:
 			return leave, err
 		case p.asking:
 			action = p.answer(key)
 		default:
-			action = p.browse(key, page)
+			action = p.browse(key)
 		}
 	}
 	return action, nil
@@ -87,7 +97,7 @@ func (p *picker) answer(key terminal.Key) rewindAction {
 	return undecided
 }
 
-func (p *picker) browse(key terminal.Key, page int) rewindAction {
+func (p *picker) browse(key terminal.Key) rewindAction {
 	switch key {
 	case terminal.Escape:
 		if p.filter == "" {
@@ -104,9 +114,9 @@ func (p *picker) browse(key terminal.Key, page int) rewindAction {
 	case terminal.Down:
 		p.at++
 	case terminal.PageUp:
-		p.at -= page
+		p.at -= p.page
 	case terminal.PageDown:
-		p.at += page
+		p.at += p.page
 	case terminal.Home:
 		p.at = 0
 	case terminal.End:
@@ -145,19 +155,27 @@ func (p *point) has(word string) bool {
 		slices.ContainsFunc(p.files, func(f changedFile) bool { return strings.Contains(searchable(f.path), word) })
 }
 
-// draw paints the screen, and returns how many points fit on it.
-func (p *picker) draw() (page int) {
-	columns, rows := terminal.Size(os.Stdout)
+func (p *picker) redrawIfResized() {
+	if currentScreenSize() != p.drawn {
+		p.draw()
+		_ = p.out.Flush() // the next Flush fails too
+	}
+}
+
+// draw paints the screen.
+func (p *picker) draw() {
+	p.drawn = currentScreenSize()
+	columns, rows := p.drawn.columns, p.drawn.rows
 	const fixedLines = 7 // the filter, the heading, the prompt, two lines of keys, and two blank ones
 	previewLines := max(0, min(8, (rows-fixedLines)/3))
-	page = max(1, rows-fixedLines-previewLines)
+	p.page = max(1, rows-fixedLines-previewLines)
 	fit := func(style output.Style, text string) string { return p.out.Paint(style, output.Clip(text, columns-1)) }
 
 	title := fit(output.Dim, "Type to filter by prompt or path")
 	if p.filter != "" {
 		title = fit(output.Bold, "Filter: "+output.Safe(p.filter))
 	}
-	screen := append([]string{title}, padded(p.listLines(columns, page), page+1)...)
+	screen := append([]string{title}, padded(p.listLines(columns, p.page), p.page+1)...)
 	screen = append(screen, "")
 	var preview []string
 	if len(p.shown) > 0 {
@@ -174,7 +192,6 @@ func (p *picker) draw() (page int) {
 	}
 	screen = append(screen, fit(style, first), fit(style, second))
 	_, _ = p.out.WriteString("\x1b[H" + strings.Join(screen, "\x1b[K\r\n") + "\x1b[J")
-	return page
 }
 
 func padded(lines []string, count int) []string {

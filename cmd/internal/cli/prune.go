@@ -24,9 +24,6 @@ Retention also runs by itself, and never drops a checkpoint from "linkscan save"
   linkscan prune 3 4
   linkscan prune --forget /home/me/old-project`,
 		RunE: func(c *cobra.Command, args []string) error {
-			if forget == "" && c.Flags().Changed("forget") {
-				return usageError(c, errors.New("--forget needs a project's root"))
-			}
 			if forget != "" && len(args) > 0 {
 				return usageError(c, errors.New("--forget takes no IDs"))
 			}

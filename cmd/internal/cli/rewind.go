@@ -116,18 +116,18 @@ func (a *app) offer(open func() (*job, error), action rewindAction) (shown *repo
 	default:
 		a.say(a.log.Paint(output.Bold, "Restore?"), "  y: yes   ", otherKeys)
 	}
-	answer, err = awaitAnswer()
+	answer, err = a.awaitAnswer()
 	return r.Report, answer, err
 }
 
-func awaitAnswer() (answer terminal.Key, err error) {
+func (a *app) awaitAnswer() (answer terminal.Key, err error) {
 	keys, err := terminal.OpenKeyboard(os.Stdin)
 	if err != nil {
 		return "", err
 	}
 	defer func() { err = errors.Join(err, keys.Close()) }()
 	for {
-		key, err := keys.Key()
+		key, err := awaitKey(a.ctx, keys, func() {})
 		key = terminal.Key(strings.ToLower(string(key)))
 		switch key {
 		case "y", "n", "q", "b", terminal.Escape, terminal.Interrupt:

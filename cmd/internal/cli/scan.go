@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -38,9 +39,6 @@ is a link is reported itself; with a trailing slash it is entered.`,
 		Args:        cobra.ArbitraryArgs,
 		Annotations: map[string]string{leavesNothing: "yes"},
 		RunE: func(c *cobra.Command, paths []string) error {
-			if err := refuseEmpty(c, "points-to", "root"); err != nil {
-				return err
-			}
 			if c.Flags().Changed("max-depth") {
 				f.MaxDepth = new(int(f.maxDepth))
 			}
@@ -68,17 +66,6 @@ is a link is reported itself; with a trailing slash it is entered.`,
 	return c
 }
 
-// refuseEmpty fails if one of these flags was given an empty value, as an unset shell
-// variable gives. That must not count as leaving the flag out.
-func refuseEmpty(c *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := c.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return usageError(c, errors.New("--"+name+" is empty"))
-		}
-	}
-	return nil
-}
-
 func (f *scanFlags) kinds() scan.Kinds {
 	var kinds scan.Kinds
 	if f.symlinks {
@@ -97,6 +84,9 @@ func (f *scanFlags) kinds() scan.Kinds {
 }
 
 func (a *app) scan(c *cobra.Command, f *scanFlags, paths []string) error {
+	if slices.Contains(paths, "") {
+		return errEmptyPath
+	}
 	forPeople := !a.json && !f.null
 	f.Kinds = f.kinds()
 	f.Unresolved = f.null

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/linkscan/linkscan/cmd/internal/output"
-	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore"
 	"github.com/linkscan/linkscan/restore/report"
 )
@@ -17,12 +16,7 @@ func (a *app) showTurn(id, session string, stat bool) error {
 		return err
 	}
 	diffs := &fileDiffs{countOnly: stat}
-	summary, err := o.project.TurnChanges(a.ctx, o.source, func(d report.Difference) {
-		// A folder that was not saved would pass for an empty one. It is named as not covered.
-		if !d.Secret || d.Old.Kind != platform.Directory {
-			diffs.add(d)
-		}
-	})
+	summary, err := o.project.TurnChanges(a.ctx, o.source, diffs.add)
 	if err != nil {
 		return err
 	}

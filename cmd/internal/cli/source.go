@@ -88,6 +88,9 @@ func finderFor(kind restore.SourceKind) finder {
 }
 
 func (a *app) openSourceOf(project *restore.Project, spec string, o restore.SourceOptions) (*origin, error) {
+	if spec == "" {
+		return nil, errors.New("a SOURCE is empty")
+	}
 	source, err := withProgress(a, "reading the source", func(*atomic.Int64) (*restore.Source, error) {
 		return project.Source(a.ctx, spec, o)
 	})

@@ -88,7 +88,7 @@ func remarkOn(d *report.Difference) string {
 func unpatchableName(kind platform.Kind) string {
 	switch {
 	case kind == platform.Directory:
-		return "empty folder"
+		return "folder" // not "empty": what it holds may be excluded or withheld
 	case kind == platform.Special:
 		return "FIFO, device or socket"
 	case kind == platform.Unknown || kind == platform.Regular || kind.IsLink():

@@ -21,16 +21,8 @@ func (p *Printer) Undone(r *Plan, title string) {
 }
 
 // byCause groups skips by their reason, with deletions apart. Groups are in order of their first path.
-func byCause(skips []report.Skip) (groups [][]report.Skip) {
-	for _, s := range skips {
-		i := slices.IndexFunc(groups, func(group []report.Skip) bool { return reasonText(&group[0]) == reasonText(&s) })
-		if i < 0 {
-			i = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[i] = append(groups[i], s)
-	}
-	return groups
+func byCause(skips []report.Skip) [][]report.Skip {
+	return GroupBy(skips, func(a, b *report.Skip) bool { return reasonText(a) == reasonText(b) })
 }
 
 func reasonText(s *report.Skip) string {

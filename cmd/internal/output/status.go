@@ -1,7 +1,6 @@
 package output
 
 import (
-	"slices"
 	"time"
 
 	"github.com/linkscan/linkscan/restore/report"
@@ -34,18 +33,16 @@ func (p *Printer) Status(s *Status) {
 	}
 
 	p.section(len(s.Uncovered), Yellow, "Not protected")
-	for rest := slices.Clone(s.Uncovered); len(rest) > 0; {
-		first := rest[0]
+	sameCause := func(a, b *report.Unprotected) bool { return a.Reason == b.Reason && a.Detail == b.Detail }
+	for _, group := range GroupBy(s.Uncovered, sameCause) {
+		first := group[0]
 		var paths []string
-		rest = slices.DeleteFunc(rest, func(u report.Unprotected) bool {
-			isAlike := u.Reason == first.Reason && u.Detail == first.Detail
-			if isAlike && u.IsDir {
-				paths = append(paths, u.Path+"/")
-			} else if isAlike {
-				paths = append(paths, u.Path)
+		for _, u := range group {
+			if u.IsDir {
+				u.Path += "/"
 			}
-			return isAlike
-		})
+			paths = append(paths, u.Path)
+		}
 		p.pathLines(paths, s.All)
 		cause := first.Reason.String()
 		if first.Detail != "" {

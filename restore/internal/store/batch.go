@@ -57,6 +57,11 @@ type packWriter struct {
 	buffer *bufio.Writer
 }
 
+// flushAndClose leaves the bytes in the pack even if it fails. Only [pool.giveBack] may take them out.
+func (w *packWriter) flushAndClose() error {
+	return errors.Join(w.out.flush(flushInOrder), w.out.file.Close())
+}
+
 // isAdded reports whether an object is in the batch.
 func (p *pool) isAdded(digest *tree.Digest) bool {
 	p.batch.mu.Lock()
@@ -109,6 +114,10 @@ func (p *pool) claimPack() error {
 	small := min(max(1<<20, p.size()/32), fullPack)
 	expected := readInventory(p.disk)
 	highest := b.floor
+	// A new pack must not pass for one that was lost.
+	for number := range expected.packs {
+		highest = max(highest, number)
+	}
 	for number, stamp := range p.packs {
 		highest = max(highest, number)
 		// Writing to a pack that someone else has changed would hide that from the next check.
@@ -185,9 +194,9 @@ func (b *batch) leaveFullPack() error {
 	if err := errors.Join(b.awaitFlush(), b.pack.buffer.Flush()); err != nil {
 		return err
 	}
-	full := b.pack.out
+	full := b.pack
 	flushed := make(chan error, 1)
-	go func() { flushed <- errors.Join(full.flush(flushInOrder), full.file.Close()) }()
+	go func() { flushed <- full.flushAndClose() }()
 	b.pack = nil
 	b.flushed = flushed
 	return nil
@@ -210,22 +219,48 @@ func (b *batch) finishPacks() error {
 	if err := b.pack.buffer.Flush(); err != nil {
 		return err
 	}
-	last := b.pack.out
+	last := b.pack
 	b.pack = nil
-	return last.finish(flushInOrder)
+	return last.flushAndClose()
 }
 
-// abandon gives back the space of the batch.
+// abandon ends the batch without listing it.
 func (p *pool) abandon() {
 	b := &p.batch
 	_ = b.awaitFlush() // that pack is given back too
 	if b.pack != nil {
-		b.pack.out.discard()
+		_ = b.pack.out.file.Close() // nothing relies on what was written
 	}
-	for number, start := range b.starts {
-		_ = os.Truncate(p.path(packName(number)), start) // or else a prune reclaims it
+	if len(b.starts) > 0 {
+		_ = p.giveBack() // or else a prune reclaims the space
 	}
 	b.reset()
+}
+
+// giveBack cuts the batch off its packs, unless the lists name some of it. They do if another
+// work tree has rebuilt the index meanwhile, and its checkpoints may then need those objects.
+func (p *pool) giveBack() error {
+	lock, err := p.locker.lock(context.Background(), p.path(commitLockFile), exclusive)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	var now catalog
+	defer now.closeIndex()
+	if err := now.load(p.disk); err != nil {
+		return err
+	}
+	var buf []byte
+	for digest, at := range p.batch.added {
+		listed, err := now.find(&digest, &buf)
+		if listed == at || err != nil && !isLoss(err) {
+			return err
+		}
+	}
+	for number, start := range p.batch.starts {
+		err = errors.Join(err, os.Truncate(p.path(packName(number)), start))
+	}
+	return err
 }
 
 func (b *batch) reset() {

@@ -14,8 +14,6 @@
 package held
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,6 +27,7 @@ import (
 
 	"github.com/linkscan/linkscan/internal/config"
 	"github.com/linkscan/linkscan/platform"
+	"github.com/linkscan/linkscan/restore/internal/store"
 	"github.com/linkscan/linkscan/restore/report"
 	"github.com/linkscan/linkscan/restore/tree"
 )
@@ -44,16 +43,16 @@ const (
 
 // Copies is the held files of one project.
 type Copies struct {
-	dir   string
-	root  string
-	rules config.Hold
+	history store.Name
+	dir     string
+	root    string
+	rules   config.Hold
 }
 
 // Of returns the copies, in the store's home folder, of the project at root. They go by the name of
 // its history, since a turn's id means nothing in another, and the project may be moved.
-func Of(home, history, root string, rules config.Hold) *Copies {
-	sum := sha256.Sum256([]byte(history))
-	return &Copies{dir: filepath.Join(home, "held", hex.EncodeToString(sum[:12])), root: root, rules: rules}
+func Of(home string, history store.Name, root string, rules config.Hold) *Copies {
+	return &Copies{history: history, dir: history.HeldDir(home), root: root, rules: rules}
 }
 
 func (c *Copies) path(turn report.CheckpointID, ending string) string {
@@ -70,7 +69,7 @@ func (c *Copies) turnsWith(ending string) ([]report.CheckpointID, error) {
 	for _, entry := range entries {
 		name, matches := strings.CutSuffix(entry.Name(), ending)
 		id, err := strconv.ParseUint(name, 10, 64)
-		if matches && err == nil {
+		if matches && err == nil && c.history.Includes(report.CheckpointID(id)) {
 			turns = append(turns, report.CheckpointID(id))
 		}
 	}
@@ -186,8 +185,12 @@ func (c *Copies) Drop(turn report.CheckpointID) error {
 	return errors.Join(c.End(turn), c.eraseKept(turn))
 }
 
-// Forget erases all of a project's copies.
+// Forget erases all of a project's copies, and their keys. Those in a shared history stay for the
+// other folder.
 func (c *Copies) Forget() error {
+	if c.history.IsShared() {
+		return nil
+	}
 	open, err := c.OpenTurns()
 	for _, turn := range open {
 		err = errors.Join(err, c.End(turn))
@@ -198,10 +201,10 @@ func (c *Copies) Forget() error {
 // Sweep erases the copies of every project that are older than rules allow. It returns the
 // roots of the projects that have had an open set untouched for longer than idle.
 func Sweep(home string, rules config.Hold, idle time.Duration) (roots []string, err error) {
-	projects, err := os.ReadDir(filepath.Join(home, "held"))
+	projects, err := os.ReadDir(filepath.Join(home, store.HeldDir))
 	err = ignoreAbsence(err)
 	for _, project := range projects {
-		c := &Copies{dir: filepath.Join(home, "held", project.Name()), rules: rules}
+		c := &Copies{dir: filepath.Join(home, store.HeldDir, project.Name()), rules: rules}
 		root, failed := c.sweep(idle)
 		if root != "" {
 			roots = append(roots, root)

@@ -28,26 +28,58 @@ func byPack(live locations) map[uint32][]entry {
 // A hole is a run of bytes in a pack that no live object needs.
 type hole struct{ offset, length int64 }
 
-func holesIn(live []entry, packSize int64) (holes []hole, total int64) {
-	from := int64(len(labelMarker)) // the first marker shows that the pack has labels
-	addUpTo := func(to int64) {
-		if to > from {
-			holes = append(holes, hole{from, to - from})
-			total += to - from
-		}
+// A packUsage says which of a pack's bytes are needed.
+type packUsage struct {
+	size  int64
+	holes []hole
+	// dead is the size of all holes.
+	dead int64
+	// lacksLabels says that some live object has none, as those of format 1 do not.
+	lacksLabels bool
+}
+
+func (u *packUsage) addHole(from, to int64) {
+	if to > from {
+		u.holes = append(u.holes, hole{from, to - from})
+		u.dead += to - from
 	}
+}
+
+// usageOf takes a pack's live entries in order. It looks for the label of each, since the bytes
+// before an object that has none may be the end of a dropped secret.
+func (p *pool) usageOf(number uint32, live []entry) (packUsage, error) {
+	size, startsWithLabel, err := examinePack(p.path(packName(number)))
+	if err != nil {
+		return packUsage{}, err
+	}
+	u := packUsage{size: size, lacksLabels: !startsWithLabel}
+	var from int64
+	if startsWithLabel {
+		from = int64(len(labelMarker)) // that marker stays, for [examinePack]
+	}
+	var buf []byte
 	for _, e := range live {
-		addUpTo(min(int64(e.offset)-int64(labelSize), packSize))
+		start := int64(e.offset)
+		_, err := p.labelledForm(&e.digest, e.location, &buf)
+		switch {
+		case err == nil:
+			start -= int64(labelSize)
+		case isLoss(err):
+			u.lacksLabels = true
+		default:
+			return packUsage{}, err
+		}
+		u.addHole(from, min(start, size))
 		from = max(from, e.end())
 	}
-	addUpTo(packSize)
-	return holes, total
+	u.addHole(from, size)
+	return u, nil
 }
 
 // keepOnly deletes all objects but the live ones. A pack that is nearly all live is not worth
-// copying; if erase is set, its dead bytes are overwritten where they are.
-func (p *pool) keepOnly(ctx context.Context, live locations, erase bool) error {
-	epoch := readInventory(p.disk).epoch
+// copying; if erase is set, its dead bytes are overwritten where they are. healed is what
+// [pool.heal] has just returned: the new inventory must not vouch for packs that nobody checked.
+func (p *pool) keepOnly(ctx context.Context, live locations, healed epoch, erase bool) error {
 	if err := p.remove(inventoryFile); err != nil {
 		return err
 	}
@@ -68,21 +100,20 @@ func (p *pool) keepOnly(ctx context.Context, live locations, erase bool) error {
 			return err
 		}
 	}
-	if err := p.reload(); err != nil || epoch == 0 || p.distrusted.Load() {
+	if err := p.reload(); err != nil || healed == 0 || p.distrusted.Load() {
 		return err
 	}
-	_ = p.writeInventory(epoch) // without it the next save checks the pool
+	_ = p.writeInventory(healed) // without it the next save checks the pool
 	return nil
 }
 
 func (p *pool) compact(ctx context.Context, number uint32, live []entry, erase bool) error {
-	size, isLabelled, err := examinePack(p.path(packName(number)))
+	usage, err := p.usageOf(number, live)
 	if err != nil {
 		return err
 	}
-	holes, dead := holesIn(live, size)
 	const mostDeadShare = 8
-	if dead > size/mostDeadShare || !isLabelled {
+	if usage.dead > usage.size/mostDeadShare || usage.lacksLabels {
 		err := p.moveOut(ctx, live)
 		if err == nil {
 			return p.removePack(number)
@@ -95,7 +126,7 @@ func (p *pool) compact(ctx context.Context, number uint32, live []entry, erase b
 	if !erase {
 		return nil
 	}
-	return p.eraseHoles(number, holes)
+	return p.eraseHoles(number, usage.holes)
 }
 
 // moveOut copies objects to a new pack, and lists them there.
@@ -208,9 +239,12 @@ func (p *pool) withRoom(live locations, step func() error) error {
 	if err := p.removeDeadPacks(packs); err != nil {
 		return err
 	}
-	for number, stamp := range p.packs {
-		holes, _ := holesIn(packs[number], stamp.size)
-		if err := p.eraseHoles(number, holes); err != nil {
+	for number := range p.packs {
+		usage, err := p.usageOf(number, packs[number])
+		if err != nil {
+			return err
+		}
+		if err := p.eraseHoles(number, usage.holes); err != nil {
 			return err
 		}
 	}

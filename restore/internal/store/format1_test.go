@@ -1,6 +1,8 @@
 package store
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"maps"
 	"math"
@@ -170,4 +172,51 @@ func TestAMigrationCopiesPacksThatItCannotLink(t *testing.T) {
 		}
 	}
 	t.Error("no migration got by without the link")
+}
+
+func TestADropErasesWhatAnUnfinishedMigrationLeft(t *testing.T) {
+	p := withFormat1(t, "store-1")
+	o := p.options(Write)
+	pool := newHome(o).migrationPlace(p.Path).pool
+	o.BeforeChange = func() error {
+		if (disk{dir: pool}).holds(inventoryFile) {
+			return errors.New("interrupted")
+		}
+		return nil
+	}
+	equal(t, "the migration failed, with the content stored", []bool{operate("save", o) != nil, p.stores("one\n")}, []bool{true, true})
+	p.drop(1, 2, 3)
+	equal(t, "the content is left", p.stores("one\n"), false)
+}
+
+func TestADropErasesWhatComesBeforeAnObjectWithoutALabel(t *testing.T) {
+	for _, inPlace := range []bool{false, true} {
+		secret, kept := noise(1, 30), noise(2, 100_000)
+		p := projectWith(t, "f=1")
+		p.save()
+		// The released program adds to a pack that has labels, and writes none.
+		p.with(Alone, func(s *Store) {
+			c := codec{pool: s.pool}
+			live := locations{}
+			pack := must(os.ReadFile(s.pool.path("pack-1")))
+			for _, content := range []string{secret, kept} {
+				digest := tree.Digest(sha256.Sum256([]byte(content)))
+				object := append([]byte{byte(formRaw)}, content...)
+				object = binary.LittleEndian.AppendUint32(object, checksum(digest[:], object))
+				live = locations{digest: {1, uint32(len(pack)), uint32(len(object))}}
+				pack = append(pack, object...)
+			}
+			check(os.WriteFile(s.pool.path("pack-1"), pack, 0o600))
+			check(s.pool.reload())
+			if inPlace {
+				usage := must(s.pool.usageOf(1, live.sorted()))
+				check(s.pool.eraseHoles(1, usage.holes))
+				check(s.pool.newIndex(new(index), live))
+			} else {
+				check(s.pool.keepOnly(t.Context(), live, 0, true))
+			}
+			equal(t, "what is kept", c.has(sha256.Sum256([]byte(kept))), true)
+		})
+		equal(t, "the secret is left", p.stores(secret[10:]), false)
+	}
 }

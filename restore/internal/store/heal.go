@@ -95,7 +95,8 @@ func (p *pool) distrust() {
 	}
 }
 
-// heal compares the pool with its inventory, repairs its lists, and returns its epoch.
+// heal compares the pool with its inventory, repairs its lists, and returns its epoch, which
+// is zero if it fails.
 func (p *pool) heal(ctx context.Context) (epoch, error) {
 	expected := readInventory(p.disk)
 	if expected.epoch != 0 && p.listsMatch(expected) && len(p.changedPacks(expected)) == 0 {
@@ -114,7 +115,10 @@ func (p *pool) heal(ctx context.Context) (epoch, error) {
 		now = newEpoch()
 		return p.writeInventory(now)
 	})
-	return now, writingError(err)
+	if err != nil {
+		return 0, writingError(err)
+	}
+	return now, nil
 }
 
 // checkChangedPacks checks the objects in the packs that were written to without a commit.

@@ -229,3 +229,30 @@ func TestAStoreWithoutARootIsForgottenByItsFolder(t *testing.T) {
 	check(Forget(t.Context(), byFolder))
 	equal(t, "forgotten", []any{must(Projects(p.home)), p.stores(noise(1, 100))}, []any{[]report.StoreInfo(nil), false})
 }
+
+func TestANewPackDoesNotPassForOneThatWasRemoved(t *testing.T) {
+	p := projectWith(t, "kept="+noise(1, 1_100_000), "dropped="+noise(2, 500_000))
+	p.settle()
+	p.save()
+	p.Put("dropped!", "large="+noise(3, 1_100_000))
+	p.settle()
+	p.save()
+	p.drop(1) // what pack-1 held is now in pack-3, and the folder is in pack-2
+	check(os.Remove(p.inPool("pack-3")))
+	p.Put("undone=1")
+	p.keep("undone")
+	p.save()
+	equal(t, "damage", p.damage(), nil)
+}
+
+func TestAnOlderCheckpointIsNoCacheForContentThatWasNotMended(t *testing.T) {
+	content := noise(1, 200_000)
+	p := projectWith(t, "f="+content)
+	p.settle()
+	p.save()
+	p.settle()
+	corrupt(p.inPool("pack-1"), content)
+	p.drop(p.saveWith(SaveOptions{Exclude: []string{"f"}}).ID)
+	p.save()
+	equal(t, "damage", p.damage(), nil)
+}

@@ -23,8 +23,9 @@ import (
 //	stores/POOL/history-ID/owner    a history, and the project that it belongs to
 //	projects/HASH/project           the way from a root's path to its history
 //	folders/HASH                    the way from a root's folder, wherever that is now
+//	held/HASH/                      the held files of a history's turns
 //
-// The owner file has the last word. The other two only make the search for it cheap.
+// The owner file has the last word. The two ways only make the search for it cheap.
 const (
 	storesDir     = "stores"
 	projectsDir   = "projects"
@@ -268,7 +269,7 @@ func (h *home) prepare(ctx context.Context, root string) (place, error) {
 		return p, h.adopt(ctx, p, root)
 	}
 	p = newPlace(h.poolFor(root), rand.Text())
-	if err := h.createHistory(p, root); err != nil {
+	if err := h.createHistory(p, owner{root: root}); err != nil {
 		return place{}, err
 	}
 	return p, h.point(root, p)
@@ -293,7 +294,7 @@ func (h *home) poolFor(root string) string {
 	return filepath.Join(h.path(storesDir), hashName(main))
 }
 
-func (h *home) createHistory(p place, root string) error {
+func (h *home) createHistory(p place, o owner) error {
 	history := h.at(p.history)
 	if err := history.create(); err != nil {
 		return err
@@ -302,7 +303,7 @@ func (h *home) createHistory(p place, root string) error {
 	if _, err := isLocked(h.at(p.pool).path(useLockFile)); err != nil {
 		return err
 	}
-	return history.replace(ownerFile, owner{root: root}.encode())
+	return history.replace(ownerFile, o.encode())
 }
 
 // point makes a root's project file lead to a place.

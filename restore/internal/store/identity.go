@@ -31,6 +31,10 @@ func identify(dir platform.Dir) folderID {
 	return folderID(hashName(fmt.Sprint(info.ID.High, info.ID.Low, generation)))
 }
 
+// FolderID returns a name for the folder at a path, which stays the same wherever on its volume the
+// folder is moved. It is "" where the volume cannot tell.
+func FolderID(path string) string { return string(identifyPath(path)) }
+
 func identifyPath(path string) folderID { return identifyOn(platform.OS(), path) }
 
 func identifyOn(system platform.System, path string) folderID {
@@ -65,17 +69,14 @@ func (h *home) findMoved(root string) place {
 	return p
 }
 
-// branchOff gives a project that has moved a copy of the checkpoints that it had then.
+// branchOff gives a project that has moved a copy of the checkpoints and held files that it had then.
 func (h *home) branchOff(ctx context.Context, from place, root string) (place, error) {
 	lock, err := h.locker.lock(ctx, h.at(from.pool).path(useLockFile), shared)
 	if err != nil {
 		return place{}, err
 	}
 	defer lock.Close()
-	records, err := openLog(h.at(from.history))
-	if err == nil {
-		err = records.endWith(from.formerFolder)
-	}
+	records, err := h.formerLog(from)
 	if err != nil {
 		return place{}, err
 	}
@@ -87,10 +88,25 @@ func (h *home) branchOff(ctx context.Context, from place, root string) (place, e
 	if err := records.rewrite(records.read); err != nil {
 		return place{}, err
 	}
-	if err := h.createHistory(p, root); err != nil {
+	if err := copyHeld(h.held(from), h.held(p), records.lastID()); err != nil {
+		return place{}, err
+	}
+	if err := h.createHistory(p, owner{root, from.formerFolder}); err != nil {
+		return place{}, err
+	}
+	if err := h.pointFolder(from.formerFolder, p); err != nil {
 		return place{}, err
 	}
 	return p, h.point(root, p)
+}
+
+// formerLog returns the records that a place with a former folder had when that was moved away.
+func (h *home) formerLog(p place) (*log, error) {
+	records, err := openLog(h.at(p.history))
+	if err != nil {
+		return nil, err
+	}
+	return records, records.endWith(p.formerFolder)
 }
 
 // noteFolder remembers which folder the project is in, so that it is found once it has moved.
@@ -102,15 +118,20 @@ func (s *Store) noteFolder(folder folderID) error {
 	}
 	// The way from the earlier folder stays, since that may only have been moved.
 	if folder != "" {
-		folders := s.home.at(s.home.path(foldersDir))
-		if err := folders.create(); err != nil {
-			return err
-		}
-		if err := folders.appendAt(string(folder), 0, []byte(s.place.address()), flushInOrder); err != nil {
+		if err := s.home.pointFolder(folder, s.place); err != nil {
 			return err
 		}
 	}
 	return s.history.replace(ownerFile, now.encode())
+}
+
+// pointFolder makes a folder lead to a place.
+func (h *home) pointFolder(folder folderID, p place) error {
+	folders := h.at(h.path(foldersDir))
+	if err := folders.create(); err != nil {
+		return err
+	}
+	return folders.appendAt(string(folder), 0, []byte(p.address()), flushInOrder)
 }
 
 // unpointFolder removes the way from a folder to a place.

@@ -185,3 +185,26 @@ func TestAProjectThatIsMadeAgainNeedsNoProjectFile(t *testing.T) {
 	p.moveTo("gone")
 	equal(t, "ids", p.madeAgain().ids(), []id{1})
 }
+
+func TestAMovedProjectDoesNotGetBackWhatItDropped(t *testing.T) {
+	p := identifiable(t, "f=old")
+	p.save()
+	p.drop(p.save())
+	p.save()
+	moved := p.moveTo("moved")
+	p.madeAgain().save()
+	moved.drop(3)
+	moved = moved.moveTo("again")
+	equal(t, "after another move", moved.ids(), []id{1})
+	check(Forget(t.Context(), moved.options(Alone)))
+	equal(t, "once it is forgotten", moved.ids(), nil)
+}
+
+func TestAMovedProjectUsesNoIDAgain(t *testing.T) {
+	p := identifiable(t, "f=old")
+	p.save()
+	p.drop(p.save())
+	moved := p.moveTo("moved")
+	p.madeAgain().save()
+	equal(t, "the next id", moved.save(), 3)
+}

@@ -147,8 +147,13 @@ func (l *log) list() ([]*Record, error) {
 // endWith hides the records that came after the last one of a folder.
 func (l *log) endWith(folder folderID) error {
 	all, err := l.list()
+	lastID := l.lastID()
 	for len(all) > 0 && all[0].folder != folder {
+		lastID = all[0].ID - 1
 		all = all[1:]
+	}
+	if len(all) > 0 && all[0].ID < lastID { // the folder may have dropped its last ones
+		all = slices.Insert(all, 0, placeholder(lastID, false))
 	}
 	*l = log{read: all}
 	return err

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/linkscan/linkscan/restore/tree"
@@ -20,7 +19,8 @@ type marks struct {
 	// lostFolder is why a folder could not be read, if one could not. What is in such a
 	// folder cannot be reached, and so is not marked.
 	lostFolder error
-	label      []byte
+	// checksBodies says that each object is read whole, which finds any damage in it.
+	checksBodies bool
 }
 
 func newMarks(ctx context.Context, p *pool) *marks {
@@ -176,7 +176,7 @@ func (m *marks) content(digest tree.Digest) error {
 	}
 	// The index is not taken at its word, since all bytes that it does not name may be deleted.
 	at, err := m.codec.pool.find(&digest, &m.codec.bucket)
-	if err == nil && m.isLabelledPiece(&digest, at) {
+	if err == nil && !m.checksBodies && m.isLabelledPiece(&digest, at) {
 		m.add(digest, at)
 		return nil
 	}
@@ -199,13 +199,8 @@ func (m *marks) content(digest tree.Digest) error {
 // isLabelledPiece reports, without reading its body, that an object is at a location and is
 // no list.
 func (m *marks) isLabelledPiece(digest *tree.Digest, at location) bool {
-	if int(at.offset) < labelSize {
-		return false
-	}
-	withForm := location{at.pack, at.offset - uint32(labelSize), uint32(labelSize) + 1}
-	data, err := m.codec.pool.readAt(withForm, &m.codec.stored)
-	m.label = appendLabel(m.label[:0], digest, int(at.length))
-	return err == nil && bytes.HasPrefix(data, m.label) && form(data[labelSize]) != formPieces
+	f, err := m.codec.pool.labelledForm(digest, at, &m.codec.stored)
+	return err == nil && f != formPieces
 }
 
 func (m *marks) add(digest tree.Digest, at location) {

@@ -57,7 +57,7 @@ func (h *home) copyFormat1(ctx context.Context, root string, p place) error {
 			return err
 		}
 	}
-	if err := h.createHistory(p, root); err != nil {
+	if err := h.createHistory(p, owner{root: root}); err != nil {
 		return err
 	}
 	return h.point(root, p)
@@ -105,6 +105,16 @@ func copyFile(from, to disk, name string) error {
 		_, err := io.Copy(w, file)
 		return err
 	})
+}
+
+// clearMigration removes the second names that a migration gave the packs, whether or not it was
+// finished. They would keep what a prune deletes.
+func (s *Store) clearMigration() error {
+	if s.place.isFormat1() {
+		return s.home.at(s.home.migrationPlace(s.root).pool).destroy()
+	}
+	s.home.clearFormat1(s.root)
+	return nil
 }
 
 // clearFormat1 removes what a migrated store left in its project's folder: mostly second

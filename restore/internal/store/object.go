@@ -81,6 +81,23 @@ func (p *pool) readObject(digest *tree.Digest, at location, buf *[]byte) (object
 	return o, err
 }
 
+// labelledForm returns the form of the object at a location, without reading its body. It fails
+// with [errDamaged] unless the object's label comes before it.
+func (p *pool) labelledForm(digest *tree.Digest, at location, buf *[]byte) (form, error) {
+	if int(at.offset) < labelSize {
+		return 0, errDamaged
+	}
+	data, err := p.readAt(location{at.pack, at.offset - uint32(labelSize), uint32(labelSize) + 1}, buf)
+	if err != nil {
+		return 0, err
+	}
+	var label [labelSize]byte
+	if !bytes.HasPrefix(data, appendLabel(label[:0], digest, int(at.length))) {
+		return 0, errDamaged
+	}
+	return form(data[labelSize]), nil
+}
+
 // A codec reads and writes a pool's objects, on one goroutine. What a method returns is
 // valid until the next call.
 type codec struct {

@@ -35,16 +35,6 @@ func Projects(homeDir string) ([]report.StoreInfo, error) {
 	return stores, nil
 }
 
-// HistoryName returns a name for the history of the project at root, which stays the same when the
-// project is moved. It is "" if the project has no history of its own.
-func HistoryName(homeDir, root string) string {
-	p, err := newHome(Options{Home: homeDir}).find(root)
-	if err != nil || !p.exists() || p.formerFolder != "" {
-		return ""
-	}
-	return p.address()
-}
-
 // roots returns the root of every store, which is "" if damage has taken it.
 func (h *home) roots() (map[place]string, error) {
 	projects := h.at(h.path(projectsDir))
@@ -162,10 +152,10 @@ func (s *Store) forgetFormat1() error {
 	if err := s.dropLog(); err != nil {
 		return err
 	}
-	if err := s.Close(); err != nil {
+	if err := s.clearMigration(); err != nil {
 		return err
 	}
-	return s.home.at(s.home.migrationPlace(s.root).pool).destroy()
+	return s.Close()
 }
 
 func (s *Store) forgetHistory(ctx context.Context) error {
@@ -173,17 +163,21 @@ func (s *Store) forgetHistory(ctx context.Context) error {
 	if err := s.dropLog(); err != nil {
 		return err
 	}
+	if err := s.home.held(s.place).destroy(); err != nil {
+		return err
+	}
 	others, err := s.otherHistories()
 	if err != nil {
 		return err
 	}
+	epoch, _ := s.pool.heal(ctx) // without one, the next save of each work tree reads every file
 	live := newMarks(ctx, s.pool)
 	for _, other := range others {
 		if err := live.history(other, true); err != nil {
 			return err
 		}
 	}
-	if err := s.pool.keepOnly(ctx, live.objects, true); err != nil {
+	if err := s.pool.keepOnly(ctx, live.objects, epoch, true); err != nil {
 		return err
 	}
 

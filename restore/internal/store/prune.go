@@ -40,14 +40,15 @@ func (s *Store) Prune(ctx context.Context, rules config.Retention) (*report.Prun
 	return s.prune(ctx, judge(records, rules, time.Now()), rules.Size, false)
 }
 
-// Drop drops the given checkpoints, and erases what only they held.
+// Drop drops the given checkpoints, and erases all that no checkpoint needs. An id may have been
+// dropped already, by retention or by a Drop that was cut short before it had erased.
 func (s *Store) Drop(ctx context.Context, ids []report.CheckpointID) (*report.Pruned, error) {
 	records, err := s.List()
 	if err != nil {
 		return nil, err
 	}
 	for _, id := range ids {
-		if !slices.ContainsFunc(records, func(r *Record) bool { return r.ID == id }) {
+		if id == 0 || id > s.LastID() {
 			return nil, fmt.Errorf("there is no checkpoint %s of %s", id, s.root)
 		}
 	}
@@ -74,8 +75,8 @@ func (s *Store) prune(ctx context.Context, v verdict, size int64, erase bool) (*
 	if err := s.need(Alone); err != nil {
 		return nil, err
 	}
-	if !s.place.isFormat1() {
-		s.home.clearFormat1(s.root)
+	if err := s.clearMigration(); err != nil {
+		return nil, writingError(err)
 	}
 	epoch, err := s.pool.heal(ctx)
 	if err != nil && !isDiskFull(err) {
@@ -115,7 +116,7 @@ func (s *Store) prune(ctx context.Context, v verdict, size int64, erase bool) (*
 	if err := s.pool.withRoom(live.objects, func() error { return s.rewriteLog(kept) }); err != nil {
 		return nil, writingError(err)
 	}
-	if err := s.pool.keepOnly(ctx, live.objects, erase); err != nil {
+	if err := s.pool.keepOnly(ctx, live.objects, epoch, erase); err != nil {
 		return nil, writingError(err)
 	}
 	pruned.Freed = max(0, sizeBefore-s.Size()) + s.pool.punched
@@ -154,15 +155,20 @@ func (s *Store) cacheAfterPrune(kept []*Record, live *marks, current epoch, eras
 	newest := slices.IndexFunc(kept, (*Record).isWhole)
 	switch {
 	case was.Partial && !erase:
-		if err := live.folder(was.Top, false); err != nil {
-			return head{}, err
-		}
-		cache = was
-	case newest >= 0:
-		cache.Top = kept[newest].top
-		cache.Epoch = current
+		return was, live.folder(was.Top, false)
+	case newest < 0:
+		return cache, nil
 	}
-	return cache, nil
+	cache.Top = kept[newest].top
+	cache.Epoch = current
+	lastSaved, _ := s.Search((*Record).isWhole) // nil if it is lost
+	if lastSaved == kept[newest] && !was.Partial {
+		return cache, nil
+	}
+	// An older checkpoint may have damage that no save has mended. Reading that ends the epoch.
+	older := newMarks(live.ctx, s.pool)
+	older.checksBodies = true
+	return cache, older.folder(cache.Top, false)
 }
 
 // markTheRest marks what is needed besides this project's checkpoints.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -44,7 +45,7 @@ func TestRetention(t *testing.T) {
 	equal(t, "the next id", p.save(), 7)
 	equal(t, "after it", state(), "[7 5] 2")
 	p.with(Alone, func(s *Store) {
-		if _, err := s.Drop(t.Context(), []id{5, 6}); err == nil {
+		if _, err := s.Drop(t.Context(), []id{5, 8}); err == nil {
 			t.Error("an unknown id was dropped")
 		}
 	})
@@ -232,4 +233,27 @@ func TestAPruneThatMissesContentDoesNotVouchForIt(t *testing.T) {
 	rot(p.inPool("pack-1"), noise(1, 500))
 	p.drop()
 	p.saved(p.save()).Expect(t, "checkpoint", p.onDisk())
+}
+
+func TestADropThatWasCutShortCanBeRepeated(t *testing.T) {
+	secret := noise(1, 300)
+	failure := errors.New("interrupted")
+	for lastStep, err := 1, failure; err != nil; lastStep++ {
+		p := projectWith(t, "secret="+secret, "large="+noise(2, 20_000))
+		p.save()
+		p.Put("secret!")
+		p.save()
+		o := p.options(Alone)
+		steps := 0
+		o.BeforeChange = func() error {
+			steps++
+			if steps >= lastStep {
+				return failure
+			}
+			return nil
+		}
+		err = operate("prune", o)
+		p.drop(1)
+		equal(t, "the secret is left", p.stores(secret), false)
+	}
 }

@@ -161,3 +161,30 @@ func TestManyWritersAndPrunesAtOnce(t *testing.T) {
 	}
 	equal(t, "manual checkpoints", checked, rounds*len(projects))
 }
+
+func TestAnAbandonedBatchStaysOnceARebuiltIndexNamesIt(t *testing.T) {
+	main := repositoryWith(t, "shared="+noise(1, 600_000))
+	linked := main.addWorkTree("w")
+	main.with(Write, func(s *Store) {
+		c := codec{pool: s.pool}
+		must(c.putPiece([]byte(main.Read("shared")), formRaw))
+		check(s.pool.batch.pack.buffer.Flush())
+		linked.save() // the pool has no inventory, so this lists what is in the packs
+		s.Abandon()
+	})
+	equal(t, "the other's damage", linked.damage(), nil)
+}
+
+func TestForgettingOneWorkTreeHidesNoDamageFromAnother(t *testing.T) {
+	shared := noise(1, 200_000)
+	main := repositoryWith(t, "shared="+shared)
+	linked := main.addWorkTree("w")
+	main.settle()
+	main.save()
+	linked.save()
+	main.settle()
+	corrupt(main.inPool("pack-1"), shared)
+	check(Forget(t.Context(), linked.options(Alone)))
+	main.save()
+	equal(t, "damage", main.damage(), nil)
+}

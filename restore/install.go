@@ -10,6 +10,7 @@ import (
 	"github.com/linkscan/linkscan/internal/claude"
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore/internal/hookstate"
+	"github.com/linkscan/linkscan/restore/internal/store"
 	"github.com/linkscan/linkscan/restore/report"
 )
 
@@ -64,6 +65,11 @@ func (p *Project) editHook(ctx context.Context, o HookOptions, install bool) (*r
 	if err != nil {
 		return nil, err
 	}
+	unlock, err := hookstate.Lock(ctx, home)
+	defer unlock()
+	if err != nil {
+		return nil, err
+	}
 	listed, err := hookstate.Projects(home)
 	if err != nil {
 		return nil, err
@@ -76,14 +82,12 @@ func (p *Project) editHook(ctx context.Context, o HookOptions, install bool) (*r
 	edit := &report.HookEdit{Path: user.path, Everywhere: user.hook != nil && !user.hook.IsListed()}
 	own, _ := hookProject(p.root.Path)
 	own.Root = p.root.Path
-	wasListed := slices.ContainsFunc(listed, own.Is)
-	switch {
-	case o.Everywhere:
+	folderID := store.FolderID(own.Root)
+	listChanged := false
+	if o.Everywhere {
 		edit.Everywhere = install
-	case !install:
-		listed = slices.DeleteFunc(listed, own.Is)
-	case !slices.Contains(listed, own):
-		listed = append(listed, own)
+	} else {
+		listed, listChanged = relist(listed, own, hookstate.ListedRoot(home, folderID), install)
 	}
 	edit.Listed = len(listed) > 0 && (install || user.hook != nil)
 	othersNeedIt := !install && !o.Everywhere && (edit.Everywhere || edit.Listed)
@@ -103,14 +107,36 @@ func (p *Project) editHook(ctx context.Context, o HookOptions, install bool) (*r
 	if o.Everywhere {
 		return edit, nil
 	}
-	edit.Changed = edit.Changed || wasListed != install
+	edit.Changed = edit.Changed || listChanged
 	edit.Covering = coveringRoot(listed, own)
-	if install || wasListed {
-		if err := hookstate.SetProjects(home, listed); err != nil {
-			return nil, err
-		}
+	switch {
+	case install:
+		err = errors.Join(hookstate.SetProjects(home, listed), hookstate.SetListedRoot(home, folderID, own.Root))
+	case listChanged:
+		err = errors.Join(hookstate.SetProjects(home, listed), hookstate.SetListedRoot(home, folderID, ""))
+	}
+	if err != nil {
+		return nil, err
 	}
 	return edit, p.removeOwnHook(ctx, home, hook, edit)
+}
+
+// relist adds a project to the list or takes it out, and reports whether that changes what is
+// protected. The path that the project was moved from goes too, unless another folder is there now.
+func relist(listed []hookstate.Project, own hookstate.Project, formerRoot string, install bool) (_ []hookstate.Project, changed bool) {
+	wasListed := slices.ContainsFunc(listed, own.Is)
+	count := len(listed)
+	if formerRoot != "" && !exists(formerRoot) {
+		listed = slices.DeleteFunc(listed, func(other hookstate.Project) bool { return other.Root == formerRoot })
+	}
+	if !install {
+		listed = slices.DeleteFunc(listed, own.Is)
+		return listed, len(listed) < count
+	}
+	if !slices.Contains(listed, own) {
+		listed = append(listed, own)
+	}
+	return listed, !wasListed
 }
 
 // coveringRoot returns the root of another listed project that holds one, or "".

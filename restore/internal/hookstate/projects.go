@@ -1,12 +1,16 @@
 package hookstate
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/linkscan/linkscan/platform"
 )
@@ -52,6 +56,37 @@ func SetProjects(home string, projects []Project) error {
 		text.WriteString(p.Root + "\x00" + p.Repository + "\x00")
 	}
 	return replace(listPath(home), []byte(text.String()))
+}
+
+// Lock keeps other installs and uninstalls waiting until unlock is called. It goes without a lock
+// that cannot be made, so that a damaged home does not keep the hook in the settings.
+func Lock(ctx context.Context, home string) (unlock func(), err error) {
+	path := listPath(home) + ".lock"
+	lock := flock.New(path, flock.SetPermissions(0o600))
+	if os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+		_, _ = lock.TryLockContext(ctx, 5*time.Millisecond)
+	}
+	unlock = func() { _ = lock.Close() } // the lock ends with the process at the latest
+	return unlock, context.Cause(ctx)
+}
+
+func folderPath(home, folderID string) string {
+	return filepath.Join(home, "hooks", "folder-"+folderID)
+}
+
+// ListedRoot returns the path that a folder had when it was last listed, or "".
+func ListedRoot(home, folderID string) string {
+	root, _ := os.ReadFile(folderPath(home, folderID)) // most folders were never listed
+	return string(root)
+}
+
+// SetListedRoot remembers a folder's path, or forgets it if root is "". A folder without an ID
+// is not remembered.
+func SetListedRoot(home, folderID, root string) error {
+	if folderID == "" || root == "" {
+		return os.RemoveAll(folderPath(home, folderID))
+	}
+	return replace(folderPath(home, folderID), []byte(root))
 }
 
 // A Receipt lets an uninstall give back the very bytes of a settings file, where taking our

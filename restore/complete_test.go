@@ -147,6 +147,11 @@ func TestADatabaseAndItsLogChangeTogether(t *testing.T) {
 		{"the database matches", "db=$1", "db=$1 db-wal=newer", deleting, "delete db-wal"},
 		{"an empty log of a database that stays", "db=$1", "db=$2 twin=>db db-wal=", deleting, "delete db-wal, db hardlink, twin hardlink"},
 		{"the database stays", "db=$1", "db=$2 twin=>db db-wal=newer", deleting, "db hardlink, db-wal in-use, twin hardlink"},
+		{"the log is ignored", "k= .gitignore=*-wal", "k= .gitignore=*-wal db=$2 db-wal=newer", deleting, "db in-use"},
+		{"only the database is to go", "k=", "k= db=$2 db-wal=newer", only(deleting, "db"), "db in-use"},
+		{"a link keeps the database", "k=", "k= db=$2 db-wal=newer l->db", deleting, "db link-target, db-wal in-use, l symlink"},
+		{"an empty log goes", "db=$1", "db=$1 db-wal=", deleting, "delete db-wal"},
+		{"a database joins its log", "db=$1 db-wal=own", "db-wal=own", plain, "create db"},
 	} {
 		top := Memory(t, memfs.MacOS())
 		specs := func(text string) (specs []string) {
@@ -155,7 +160,41 @@ func TestADatabaseAndItsLogChangeTogether(t *testing.T) {
 			}
 			return specs
 		}
-		Equal(t, c.name, Outcome(restoreFolder(top.Sub("tree", specs(c.tree)...), top.Sub("backup", specs(c.backup)...), c.Options)), c.want)
+		p := NewProject(top.Sub("tree", specs(c.tree)...))
+		before := p.State()
+		done := p.Restore(top.Sub("backup", specs(c.backup)...).Path, c.Options)
+		Equal(t, c.name, Outcome(done), c.want)
+		if done.Undo == "" {
+			continue
+		}
+		after := p.State()
+		p.Undo()
+		p.State().Expect(t, c.name+", undone", before)
+		p.Undo()
+		p.State().Expect(t, c.name+", redone", after)
+		Equal(t, c.name+", damage", p.Damage(), nil)
+	}
+}
+
+func TestUndoDoesNotPairADatabaseWithAnotherLog(t *testing.T) {
+	const db = "db=SQLite format 3\x00"
+	for _, c := range []struct {
+		name                string
+		saved, edits, since []string
+		want                string
+	}{
+		{"the database was written", []string{db + "1"}, []string{"db-wal=x"}, []string{db + "2"}, "db-wal in-use"},
+		{"the database was made", []string{"k="}, []string{"db-wal=x"}, []string{db + "2"}, "db-wal in-use"},
+		{"the database was only rewritten", []string{db + "1"}, []string{"db-wal=x"}, []string{db + "1"}, "create db-wal"},
+		{"the log was written", []string{db + "1", "db-wal=x"}, []string{db + "2"}, []string{"db-wal=y"}, "db in-use"},
+		{"the log was made", []string{db + "1"}, []string{"db!"}, []string{"db-wal=y"}, "db in-use"},
+	} {
+		p := NewProject(New(t).Put(c.saved...))
+		id := p.Save()
+		p.Put(c.edits...)
+		p.Restore(id, plain)
+		p.Put(c.since...)
+		Equal(t, c.name, Outcome(p.Undo()), c.want)
 	}
 }
 

@@ -106,8 +106,8 @@ func (p *Project) isUnknownTo(t tree.Tree, path string) bool {
 	if !t.About().Partial {
 		return false
 	}
-	_, err := tree.Find(t, p.root.Syntax, platform.Traits{}, path)
-	return errors.Is(err, fs.ErrNotExist)
+	n, err := tree.Find(t, p.root.Syntax, platform.Traits{}, path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && n.Gap == tree.Private
 }
 
 // addUncompared reports a row that one of two sources could not read, or does not know.

@@ -28,6 +28,8 @@ type undoPoint struct {
 	digests []tree.Digest
 	// unsaved holds the rows whose file could not be saved, and which must be left alone.
 	unsaved map[int]error
+	// companions holds the node of each [plan.Companion] that could be read, by its path.
+	companions map[string]tree.Node
 }
 
 // beginUndo durably saves all that a plan will replace or delete.
@@ -37,6 +39,7 @@ func beginUndo(ctx context.Context, s *store.Store, p *plan.Plan, label store.Un
 		s.Abandon()
 		return nil, err
 	}
+	u.readCompanions()
 	if len(u.unsaved) > 0 {
 		label.Turn = 0 // a revert that leaves some paths does not take its whole turn out
 	}
@@ -119,6 +122,18 @@ func (u *undoPoint) saveFiles(ctx context.Context) error {
 	})
 }
 
+// readCompanions leaves out one that cannot be read. An undo then skips the file that belongs with it.
+func (u *undoPoint) readCompanions() {
+	cursor := platform.NewCursor(u.plan.Root)
+	defer cursor.Close()
+	u.companions = map[string]tree.Node{}
+	for _, companion := range u.plan.Companions {
+		if n, err := companion.Node(cursor); err == nil {
+			u.companions[companion.At] = n
+		}
+	}
+}
+
 // sides builds an undo point's two trees.
 type sides struct {
 	before, after tree.Builder
@@ -159,6 +174,11 @@ func (u *undoPoint) trees(isIncluded func(row int) bool) (before, after *tree.Me
 			if isIncluded(row) {
 				u.addRow(s, row)
 			}
+		}
+	}
+	for _, companion := range p.Companions {
+		if n, wasRead := u.companions[companion.At]; wasRead && isIncluded(companion.Row) {
+			s.addToBoth(companion.At, n)
 		}
 	}
 	for _, anchor := range p.Anchors {

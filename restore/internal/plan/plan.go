@@ -83,6 +83,8 @@ type Plan struct {
 	Policy
 	// Anchors are the other names of the files that lose a name.
 	Anchors []Anchor
+	// Companions are the files that an undo has to find as they are now.
+	Companions []Companion
 	// Gains says how many names the plan adds to each existing file.
 	Gains map[platform.FileID]uint32
 	// Locked holds the rows of the user's own folders that must be opened while the plan works
@@ -247,8 +249,8 @@ func (p *planner) decideAll(ctx context.Context) error {
 	if err := p.survey(ctx); err != nil {
 		return err
 	}
-	p.guardDatabases()
 	p.keepLinkTargets()
+	p.guardDatabases() // a link may have kept a database, which then keeps its log
 	p.settleFolders()
 	if err := p.joinGroups(ctx); err != nil {
 		return err

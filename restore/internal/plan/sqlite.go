@@ -118,14 +118,14 @@ func startsAsDatabase(content io.ReadCloser) bool {
 // guardDatabase skips a database unless its logs change with it, or are the source's already.
 func (s *surveyor) guardDatabase(database int, logs []string) {
 	for _, log := range logs {
-		row := s.siblingRow(database, log)
-		isDeleted := s.ops[database] == Remove
 		switch {
-		case row >= 0 && s.ops[row] != Keep:
-		case isDeleted && row >= 0 && s.Stopped(row):
+		case s.siblingChanges(database, log):
+		case s.siblingMatches(database, log):
+			s.addCompanion(database, log)
+		case s.ops[database] == Remove:
 			s.skipInUse(database, "it is a SQLite database, and its log "+log+" stays")
 			return
-		case !isDeleted && !s.siblingMatches(database, log):
+		default:
 			s.skipInUse(database, "it is a SQLite database, and its log "+log+" is not the source's; open and close the database, or remove the log")
 			return
 		}
@@ -139,18 +139,18 @@ func (s *surveyor) guardLog(log int) {
 	if err != nil {
 		return // it fails for itself
 	}
-	if !c.Want.IsFile() && isSpent(d, name) {
+	deletesSpentLog := !c.Want.IsFile() && isSpent(d, name)
+	database, _ := databaseOf(name)
+	if s.siblingChanges(log, database) || !s.hasDatabaseAt(s.siblingAt(log, database)) {
 		return
 	}
-	database, _ := databaseOf(name)
-	row := s.siblingRow(log, database)
-	switch {
-	case row >= 0 && s.ops[row] != Keep:
-	case row < 0 && s.Partial && !c.Named: // the change that is taken back left the database alone too
-	case s.siblingMatches(log, database):
-	case s.hasDatabaseAt(strings.TrimSuffix(c.At, name) + database):
-		s.skipInUse(log, "it is the log of a SQLite database that stays")
+	// A turn lists all that it changed. Only an undo point also records what a change left alone.
+	wasLeftAlone := s.Partial && !s.OwnsBase && !c.Named && s.siblingRow(log, database) < 0
+	if deletesSpentLog || wasLeftAlone || s.siblingMatches(log, database) {
+		s.addCompanion(log, database)
+		return
 	}
+	s.skipInUse(log, "it is the log of a SQLite database that stays")
 }
 
 func (p *planner) skipInUse(row int, detail string) {
@@ -168,6 +168,18 @@ func (p *planner) siblingRow(row int, name string) int {
 	return first + i
 }
 
+// siblingAt returns the path on disk of a name in the same folder as a row.
+func (p *planner) siblingAt(row int, name string) string {
+	dir, _ := p.root.Syntax.Split(p.At(row))
+	return platform.Join(dir, name)
+}
+
+// siblingChanges reports whether the plan changes a name in the same folder as a row.
+func (p *planner) siblingChanges(row int, name string) bool {
+	sibling := p.siblingRow(row, name)
+	return sibling >= 0 && p.ops[sibling] != Keep
+}
+
 // siblingMatches reports whether a name in the same folder as a row has the source's content.
 func (s *surveyor) siblingMatches(row int, name string) bool {
 	if sibling := s.siblingRow(row, name); sibling >= 0 {
@@ -175,11 +187,16 @@ func (s *surveyor) siblingMatches(row int, name string) bool {
 		wasCompared := r.Gap == tree.NoGap && r.Remarks().Err == nil
 		return wasCompared && !r.Differs.Any(tree.Kind|tree.Content)
 	}
-	// A name without a row matches, unless it was never compared.
-	if s.Rows[row].Remarks().Named && !s.Select.Whole() {
-		return false
-	}
 	f := &s.Folders[s.Rows[row].Folder]
-	n, _ := tree.Find(s.Want, s.root.Syntax, *f.Traits, platform.Join(f.Path, name))
-	return n.IsFile()
+	recorded, _ := tree.Find(s.Want, s.root.Syntax, *f.Traits, platform.Join(f.Path, name))
+	if s.OwnsBase {
+		return recorded != nil && hasContentOf(s.cursor, s.siblingAt(row, name), recorded)
+	}
+	// A name without a row matches, unless it was never compared.
+	wasCompared := s.Select.Whole() || !s.Rows[row].Remarks().Named
+	return wasCompared && recorded.IsFile()
+}
+
+func (p *planner) addCompanion(row int, name string) {
+	p.Companions = append(p.Companions, Companion{At: p.siblingAt(row, name), Row: row})
 }

@@ -241,3 +241,28 @@ func TestANameJoinsAFileWhoseOtherNamesGo(t *testing.T) {
 		p.Full().Expect(t, "undone", before)
 	})
 }
+
+func TestALinkThatIsLeftOutKeepsItsTarget(t *testing.T) {
+	excluding := func(o restore.Options, pattern string) restore.Options {
+		o.Exclude = []string{pattern}
+		return o
+	}
+	for _, c := range []struct {
+		name, backup, tree string
+		restore.Options
+		want string
+	}{
+		{"not selected", "k=", "k= new=1 l->new", only(deleting, "new"), "new link-target"},
+		{"excluded", "k=", "k= new=1 l->new", excluding(deleting, "l"), "new link-target"},
+		{"in an excluded folder", "k=", "k= new=1 d/l->../new", excluding(deleting, "d"), "new link-target"},
+		{"to a folder", "k=", "k= d/new=1 l->d", only(deleting, "d"), "d/new link-target"},
+		{"to a folder that stays", "k= d/", "k= d/new=1 l->d", only(deleting, "d"), "delete d/new"},
+		{"as the source has it", "k= l->new", "k= new=1 l->new", only(deleting, "new"), "delete new"},
+		{"with links replaced", "k=", "k= new=1 l->new", only(replacing, "new"), "delete new, l (not-saved)"},
+		{"as the hint says", "k=", "k= new=1 l->new", only(replacing, "l", "new"), "delete l, delete new"},
+	} {
+		top := Memory(t, memfs.MacOS())
+		done := restoreFolder(top.Sub("tree", strings.Fields(c.tree)...), top.Sub("backup", strings.Fields(c.backup)...), c.Options)
+		Equal(t, c.name, Outcome(done), c.want)
+	}
+}

@@ -6,8 +6,8 @@
 //     says what may be deleted.
 //  2. Package diff finds the paths that differ.
 //  3. survey.go asks the disk about each of them, and [Decide] gives its verdict.
-//  4. settle.go, sqlite.go, groups.go and through.go adjust the verdicts that depend on
-//     several paths.
+//  4. linktargets.go, sqlite.go, settle.go, groups.go and through.go adjust the verdicts that
+//     depend on several paths.
 //
 // The [Plan] does not change after that. [Plan.Report] is the audit, and package apply
 // carries out the same plan.
@@ -249,7 +249,9 @@ func (p *planner) decideAll(ctx context.Context) error {
 	if err := p.survey(ctx); err != nil {
 		return err
 	}
-	p.keepLinkTargets()
+	if err := p.keepLinkTargets(ctx); err != nil {
+		return err
+	}
 	p.guardDatabases() // a link may have kept a database, which then keeps its log
 	p.settleFolders()
 	if err := p.joinGroups(ctx); err != nil {

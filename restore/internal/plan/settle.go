@@ -12,7 +12,6 @@ import (
 	"github.com/linkscan/linkscan/restore/internal/diff"
 	"github.com/linkscan/linkscan/restore/report"
 	"github.com/linkscan/linkscan/restore/tree"
-	"github.com/linkscan/linkscan/scan"
 )
 
 // accountForSelection skips the members that the source refused and the named paths that it
@@ -56,96 +55,6 @@ func (p *planner) accountForSelection() error {
 		p.skips = append(p.skips, report.Skip{Path: path, Reason: report.BackupMissing, Detail: "the source does not hold it"})
 	}
 	return nil
-}
-
-// keepLinkTargets skips the deletions that would leave a skipped link dangling.
-func (p *planner) keepLinkTargets() {
-	if !p.deletesAny() {
-		return
-	}
-	passed, ends := p.waysOfSkippedLinks()
-	if len(passed) == 0 {
-		return
-	}
-	// endAbove holds, for each folder that is to go, the links that end at or above it.
-	endAbove := make([][]string, len(p.Folders))
-	for place, f := range p.Folders {
-		if f.Parent >= 0 && p.isDeleted(f.Row) {
-			endAbove[place] = slices.Concat(ends[f.At], endAbove[f.Parent])
-		}
-		for row := f.Row; row < f.End; row++ {
-			if p.isDeleted(row) {
-				p.keepFor(row, slices.Concat(passed[p.At(row)], endAbove[place]))
-			}
-		}
-	}
-}
-
-// isDeleted reports whether a row's entry goes. So does a folder that makes way for another kind.
-func (p *planner) isDeleted(row int) bool {
-	return p.ops[row] == Remove || p.ops[row] == Put && p.Rows[row].Have == platform.Directory
-}
-
-func (p *planner) deletesAny() bool {
-	for row := range p.Rows {
-		if p.isDeleted(row) {
-			return true
-		}
-	}
-	return false
-}
-
-// keepFor skips a deletion if there are links that need its path.
-func (p *planner) keepFor(row int, links []string) {
-	if len(links) == 0 {
-		return
-	}
-	slices.Sort(links)
-	links = slices.Compact(links)
-	skip := &report.Skip{Reason: report.LinkTarget, Link: links[0], Names: report.OtherNames(links, links[0]), Remedies: report.ByReplacing}
-	p.set(row, Verdict{Skip: skip})
-}
-
-// linksByPath holds, for each path, the first few links that need it.
-type linksByPath map[string][]string
-
-func (m linksByPath) add(path, link string) {
-	if len(m[path]) <= report.MaxNames && !slices.Contains(m[path], link) {
-		m[path] = append(m[path], link)
-	}
-}
-
-// waysOfSkippedLinks finds the paths that skipped links pass, and those that they end at. A link
-// that is broken already needs nothing.
-func (p *planner) waysOfSkippedLinks() (passed, ends linksByPath) {
-	passed = linksByPath{}
-	ends = linksByPath{}
-	cursor := platform.NewCursor(p.root)
-	defer cursor.Close()
-	var way []string
-	resolver := scan.Resolver{Root: p.root, View: scan.NewDisk(p.root, cursor), Visit: func(e scan.Entry) { way = append(way, e.Path) }}
-	for row := range p.Rows {
-		if !p.Rows[row].Have.IsLink() || !p.Stopped(row) {
-			continue
-		}
-		c := p.Change(row)
-		if c.Have.Link == nil {
-			continue
-		}
-		way = way[:0]
-		end := resolver.Link(c.At, *c.Have.Link)
-		if end.State != scan.OK {
-			continue
-		}
-		for _, abs := range way {
-			path, _ := p.root.Rel(abs)
-			passed.add(path, c.Path)
-		}
-		path, _ := p.root.Rel(end.Resolved)
-		ends.add(path, c.Path)
-		passed.add(path, c.Path)
-	}
-	return passed, ends
 }
 
 // settleFolders removes a folder only if all in it goes, and makes one that is not wanted for

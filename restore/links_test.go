@@ -266,3 +266,17 @@ func TestALinkThatIsLeftOutKeepsItsTarget(t *testing.T) {
 		Equal(t, c.name, Outcome(done), c.want)
 	}
 }
+
+func TestAnExcludedFileIsNotWrittenThroughALink(t *testing.T) {
+	for tree, want := range map[string]string{
+		"kept/f=2 a=>kept/f": "a hardlink",
+		"kept/f=2 a->kept/f": "a symlink",
+	} {
+		top := Memory(t, memfs.MacOS())
+		o := only(through, "a")
+		o.Exclude = []string{"kept"}
+		done := restoreFolder(top.Sub("tree", strings.Fields(tree)...), top.Sub("backup", "a=1"), o)
+		Equal(t, tree, Outcome(done), want)
+		Equal(t, "the remedies", done.Skipped[0].Remedies, report.ByReplacing)
+	}
+}

@@ -324,15 +324,24 @@ func (p *planner) findOtherNames(ctx context.Context) error {
 		return err
 	}
 	names := map[platform.FileID][]string{}
+	isExcluded := map[platform.FileID]bool{}
 	for _, g := range found.Groups {
 		names[g.ID] = g.Paths
+		isExcluded[g.ID] = p.request.excludesAny(g.Paths)
 	}
 	anchored := map[platform.FileID]bool{}
 	for i, row := range rows {
 		id := files[i].ID
+		if isExcluded[id] && p.ops[row] == Overwrite {
+			p.set(row, Verdict{Skip: hardlinked(p.Change(row))})
+		}
 		switch {
 		case p.ops[row] == Keep:
-			p.details[row].skip.Names = report.OtherNames(names[id], p.At(row))
+			skip := p.details[row].skip
+			skip.Names = report.OtherNames(names[id], p.At(row))
+			if isExcluded[id] {
+				skip.Remedies &^= report.ByWritingThrough
+			}
 		case p.ops[row] != Overwrite:
 			p.detach(row, &files[i], names[id], detached, !anchored[id])
 			anchored[id] = true

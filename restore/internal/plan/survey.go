@@ -100,7 +100,8 @@ func (s *surveyor) decide(row int, c *diff.Change) {
 	v := Decide(c, s.placeOf(row, c), s.Policy)
 	if v.Skip != nil && v.Skip.Remedies&report.ByWritingThrough != 0 && !c.Have.IsFile() {
 		// The offer holds only if the links lead to a file, or to a place for one.
-		if end, kind := s.request.endOf(s.cursor, c.At); end == "" || kind > platform.Regular {
+		end, kind := s.request.endOf(s.cursor, c.At)
+		if end == "" || kind > platform.Regular || s.request.excludesEnd(end, kind) {
 			v.Skip.Remedies &^= report.ByWritingThrough
 		}
 	}

@@ -41,6 +41,8 @@ func (s *screen) follow(c *diff.Change) diff.Screening {
 		return diff.Screening{}
 	case s.liesInProtected(cursor, end):
 		return diff.Screening{Gap: tree.Unsafe, Detail: protectedDetail}
+	case s.excludesEnd(end, kind):
+		return diff.Screening{}
 	case c.Want.IsFolder() && c.Named && s.overlapsSelection(end, c.Path):
 		return diff.Screening{Gap: tree.Unsafe, Detail: "it leads to a folder that holds, or lies in, another PATH or the root"}
 	case c.Want.IsFolder() && !s.DeleteBehindLinks:
@@ -65,6 +67,17 @@ func (r *Request) endOf(cursor *platform.Cursor, path string) (string, platform.
 		return "", platform.Unknown
 	}
 	return end, info.Kind
+}
+
+// excludesEnd reports whether a link ends at a path in the tree that the user has excluded.
+func (r *Request) excludesEnd(end string, kind platform.Kind) bool {
+	path, isInside := platform.Below(r.Root.Path, end)
+	return isInside && r.Exclude.Covers(path, kind == platform.Directory)
+}
+
+// excludesAny reports whether the user has excluded one of a file's names.
+func (r *Request) excludesAny(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return r.Exclude.Covers(name, false) })
 }
 
 // overlapsSelection reports whether the folder that a named link leads to could be reached by

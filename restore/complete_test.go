@@ -307,3 +307,9 @@ func TestAnUndoPointKnowsWhatItsRestoreCreated(t *testing.T) {
 	Equal(t, "to the undo point", compare(saved, point), "a update, d/gone delete, new create")
 	Equal(t, "from the undo point", compare(point, saved), "a update, d/gone create, new delete")
 }
+
+func TestATemporaryFileInTheSourceIsNamed(t *testing.T) {
+	const name = ".linkscan-AAAAAAAAAAAAAAAA1.tmp"
+	top := New(t)
+	Equal(t, "outcome", Outcome(restoreFolder(top.Sub("tree"), top.Sub("backup", name+"=1"), plain)), name+" (not-saved)")
+}

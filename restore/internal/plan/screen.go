@@ -78,6 +78,9 @@ func (s *screen) screen(c *diff.Change, spare tree.Gap, peek diff.Peek) diff.Scr
 		}
 		return diff.Screening{Gap: tree.Private}
 	case temp.Is(name):
+		if c.Want.Exists() {
+			s.note(c.Path, "it is named like a restore's temporary file, and is passed over")
+		}
 		return diff.Screening{Gap: tree.Private}
 	case s.isProtected(c.At, c.Have) && !c.Want.Exists():
 		return diff.Screening{Gap: tree.Private}

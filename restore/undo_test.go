@@ -177,3 +177,13 @@ func TestUndoSaysThatANameStaysApartFromOneThatWasEditedSince(t *testing.T) {
 		Equal(t, "content", p.Read("a")+" "+p.Read("b"), "mine later")
 	})
 }
+
+func TestUndoMakesAFolderThatIsGoneAsPrivateAsItWas(t *testing.T) {
+	p := NewProject(Memory(t, memfs.MacOS()).Put("private/d/f=1", "private/d:750", "private:700"))
+	id := p.Save()
+	before := p.Put("private/d/f=2").State()
+	p.Restore(id, plain)
+	p.Put("private!")
+	Equal(t, "outcome", Outcome(p.Undo()), "create private/d/f")
+	p.State().Expect(t, "after the undo", before)
+}

@@ -156,19 +156,18 @@ func (u *undoPoint) trees(isIncluded func(row int) bool) (before, after *tree.Me
 			holdsIncluded[p.Rows[row].Folder] = true
 		}
 	}
+	for place, f := range slices.Backward(p.Folders) {
+		if holdsIncluded[place] && f.Parent >= 0 {
+			holdsIncluded[f.Parent] = true
+		}
+	}
 	for place, f := range p.Folders {
 		switch {
 		case isIncluded(f.Row):
 			u.addRow(s, f.Row)
 		case holdsIncluded[place]:
 			// A folder that only the second tree had would count as made by the restore.
-			folder := impliedFolder()
-			// There was none if another program made it just before the restore could.
-			if have := p.Change(f.Row).Have; have.IsFolder() {
-				folder.Mtime = have.Mtime
-				folder.Has = tree.Time
-			}
-			s.addToBoth(f.At, folder)
+			s.addToBoth(f.At, folderAbove(p.ChangeIn(&s.buffer, f.Row)))
 		}
 		for row := f.Row + 1; row < f.End; row++ {
 			if isIncluded(row) {
@@ -193,6 +192,25 @@ func (u *undoPoint) trees(isIncluded func(row int) bool) (before, after *tree.Me
 
 func impliedFolder() tree.Node {
 	return tree.Node{Info: platform.Info{Kind: platform.Directory, Perm: 0o777}, Implied: true}
+}
+
+// folderAbove describes a folder that stays while something below it changes. An undo leaves it as it
+// finds it, but if it is gone by then, must not make it more open than it was.
+func folderAbove(c *diff.Change) tree.Node {
+	folder := impliedFolder()
+	if !c.Have.IsFolder() { // another program made it just before the restore could
+		return folder
+	}
+	folder.Has = c.Have.Has&(tree.Mode|tree.Owner) | tree.Time
+	folder.Perm = c.Have.Perm
+	folder.Owner = c.Have.Owner
+	folder.Mtime = c.Have.Mtime
+	// The comparison reads attributes only where it needs them.
+	if len(c.Have.Xattrs) > 0 {
+		folder.Has |= c.Have.Has & (tree.ACL | tree.Xattr)
+		folder.Xattrs = c.Have.Xattrs
+	}
+	return folder
 }
 
 func (u *undoPoint) addRow(s *sides, row int) {

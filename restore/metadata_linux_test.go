@@ -345,3 +345,12 @@ func TestIncrementsOfGNUTarReplayDeletions(t *testing.T) {
 	p.Restore(top.Abs("full.tar"), plain)
 	Equal(t, "after it", Outcome(p.Restore(top.Abs("later.tar"), deleting)), "delete gone")
 }
+
+func TestATimeBefore1980IsNamedOnFATAndNotRestoredAgain(t *testing.T) {
+	top := New(t)
+	top.Sub("backup", "d/a=1").Run("tar", "--mtime=@0", "-cf", "../b.tar", "d")
+	p := NewProject(ExFAT(t))
+	exact := restore.Options{Exact: true}
+	Equal(t, "outcome", Outcome(p.Restore(top.Abs("b.tar"), exact)), "create d/a, d (metadata), d/a (metadata)")
+	Equal(t, "again", Outcome(p.Restore(top.Abs("b.tar"), exact)), "d (metadata), d/a (metadata)")
+}

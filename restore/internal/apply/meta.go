@@ -80,7 +80,7 @@ func (s *step) setXattrs(entry platform.Attributes, goal diff.Goal, perm platfor
 
 func (w *writer) setTime(s *step, entry platform.Attributes) {
 	if w.setsTime(s.Change) {
-		s.failsToSet("its time", entry.SetModTime(s.Want.Mtime))
+		s.failsToSet("its time", entry.SetModTime(diff.NearestTime(s.Want.Mtime, s.traits)))
 	}
 }
 

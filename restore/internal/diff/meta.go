@@ -3,7 +3,6 @@ package diff
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore/tree"
@@ -60,6 +59,9 @@ func (r *Rights) Goal(c *Change, traits *platform.Traits) Goal {
 	lostACL := t.setXattrs(&g)
 	t.setMode(&g, lostGroup, lostACL)
 	g.Xattrs = platform.XattrsWithMode(g.Xattrs, g.Perm)
+	if r.Times && c.Want.Has.Any(tree.Time) && NearestTime(c.Want.Mtime, traits) != c.Want.Mtime {
+		g.Lacks = append(g.Lacks, "this filesystem has no times before 1980")
+	}
 	return g
 }
 
@@ -140,21 +142,13 @@ func (r *Rights) metaDifferences(c *Change, traits *platform.Traits) tree.Fields
 	if g.OwnerFrom(have.Owner) != have.Owner {
 		fields |= tree.Owner
 	}
-	if r.Times && c.Want.Has.Any(tree.Time) && !sameTime(have.Mtime, c.Want.Mtime, traits.TimeGrain) {
+	if r.Times && c.Want.Has.Any(tree.Time) && !sameTime(have.Mtime, c.Want.Mtime, traits) {
 		fields |= tree.Time
 	}
 	if !c.Closed {
 		fields |= xattrDifferences(have.Xattrs, g.Xattrs, g.Perm)
 	}
 	return fields
-}
-
-// sameTime compares a time on disk with a recorded one, as finely as both are kept.
-func sameTime(have, want int64, grain time.Duration) bool {
-	if time.Duration(want)%time.Second == 0 { // as most archives round it
-		grain = max(grain, time.Second)
-	}
-	return time.Duration(have-want).Abs() < max(grain, time.Microsecond)
 }
 
 // ModeMask returns the bits of a mode that a volume keeps for a kind of entry.

@@ -313,3 +313,22 @@ func TestATemporaryFileInTheSourceIsNamed(t *testing.T) {
 	top := New(t)
 	Equal(t, "outcome", Outcome(restoreFolder(top.Sub("tree"), top.Sub("backup", name+"=1"), plain)), name+" (not-saved)")
 }
+
+func TestARestoreInASubfolderSparesWhatItsProjectExcludes(t *testing.T) {
+	for name, makeProject := range map[string]func(*Project){
+		"a work tree":               func(p *Project) { p.Git("init -q") },
+		"a folder with checkpoints": func(p *Project) { p.Save() },
+	} {
+		top := New(t)
+		backup := top.Sub("backup", "k=")
+		outer := NewProject(top.Sub("project", `.linkscan.toml=save.exclude = ["sub/*.mp4", "/other"]`))
+		makeProject(outer)
+		inner := &Project{Tree: outer.Sub("sub", "k=", "v.mp4=1", "other=1"), Config: outer.Config}
+		done := inner.Restore(backup.Path, deleting)
+		Equal(t, name, Outcome(done)+"; "+Uncovered(done), "delete other; v.mp4 excluded")
+
+		outer.Put(".linkscan.toml=[save")
+		done = inner.Restore(backup.Path, deleting)
+		Equal(t, name+", with broken settings", []int{len(done.Changes), len(done.Failed)}, []int{0, 1})
+	}
+}

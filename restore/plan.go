@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"path/filepath"
 
@@ -151,7 +152,7 @@ func (p *Project) preparePlan(ctx context.Context, from *Source, o Options) (*Pl
 		Policy:   o.policy(from, settings),
 		Paths:    from.realPaths(p.rootPaths(o.Paths)),
 		Exclude:  ignore.New(o.Exclude),
-		Keep:     ignore.New(settings.Save.Exclude),
+		Keep:     []plan.Kept{{Patterns: ignore.New(settings.Save.Exclude)}},
 		KeepErr:  projectErr,
 		Protect:  p.protected(),
 		Progress: p.config.Progress,
@@ -170,9 +171,32 @@ func (p *Project) preparePlan(ctx context.Context, from *Source, o Options) (*Pl
 	if !pl.request.Delete {
 		return pl, nil
 	}
+	if from.record == nil {
+		p.keepAsEnclosingProject(ctx, &pl.request)
+	}
 	var err error
 	pl.request.Spared, err = p.sparedBefore(ctx, from)
 	return pl, err
+}
+
+// keepAsEnclosingProject has a restore in a subfolder of a project spare what that project excludes.
+func (p *Project) keepAsEnclosingProject(ctx context.Context, r *plan.Request) {
+	outer, err := Find(ctx, p.root.Path, p.config)
+	if err != nil {
+		r.KeepErr = cmp.Or(r.KeepErr, err)
+		return
+	}
+	defer outer.Close()
+	below, isBelow := platform.Below(outer.root.Path, p.root.Path)
+	if !isBelow || below == "" {
+		return
+	}
+	settings, err := outer.settings()
+	if err != nil {
+		r.KeepErr = cmp.Or(r.KeepErr, fmt.Errorf("in %s: %w", outer.root.Path, err))
+		return
+	}
+	r.Keep = append(r.Keep, plan.Kept{Patterns: ignore.New(settings.Save.Exclude), Root: below})
 }
 
 func (o *Options) check(from *Source) error {

@@ -16,6 +16,13 @@ import (
 
 // This file answers the one question "may this be deleted?".
 
+// Kept is what the settings of one project protect from deletion.
+type Kept struct {
+	Patterns *ignore.Patterns
+	// Root is the path of the restore's root in that project.
+	Root string
+}
+
 // screenExtra handles a path that only the tree has.
 func (s *screen) screenExtra(c *diff.Change, spare tree.Gap) diff.Screening {
 	switch {
@@ -57,10 +64,11 @@ func (s *screen) spares(c *diff.Change, spare tree.Gap) (gap tree.Gap, byTodaysR
 // sparesToday asks the settings and the ignore rules that are in the tree.
 func (s *screen) sparesToday(c *diff.Change, coverage tree.Coverage) (tree.Gap, error) {
 	isDir := c.Have.IsFolder()
+	isKept := func(k Kept) bool { return k.Patterns.Covers(platform.Join(k.Root, c.Path), isDir) }
 	switch {
 	case s.KeepErr != nil:
 		return tree.NoGap, fmt.Errorf("not deleted, since the settings may protect it: %w", s.KeepErr)
-	case s.Keep.Covers(c.Path, isDir):
+	case slices.ContainsFunc(s.Keep, isKept):
 		return tree.Excluded, nil
 	case s.Spared[c.Path] != tree.NoGap && !c.Named:
 		return s.Spared[c.Path], nil

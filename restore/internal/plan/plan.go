@@ -40,7 +40,8 @@ type Request struct {
 	Paths []string
 	// Exclude holds the paths that are neither changed nor deleted, and Keep those that are
 	// not deleted.
-	Exclude, Keep *ignore.Patterns
+	Exclude *ignore.Patterns
+	Keep    []Kept
 	// KeepErr, if set, says that Keep is not known in full. Nothing is deleted then.
 	KeepErr error
 	// Spared holds the paths that an earlier restore spared under rules which it then replaced.

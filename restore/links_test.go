@@ -280,3 +280,12 @@ func TestAnExcludedFileIsNotWrittenThroughALink(t *testing.T) {
 		Equal(t, "the remedies", done.Skipped[0].Remedies, report.ByReplacing)
 	}
 }
+
+func TestPatternsProtectAPathThatIsReachedThroughALinkedFolder(t *testing.T) {
+	top := Memory(t, memfs.MacOS())
+	tree := top.Sub("tree", `.linkscan.toml=save.exclude = ["real/kept"]`, "real/a=2", "real/b=2", "real/kept=1", "real/new=1", "d->real")
+	o := restore.Options{Links: restore.ThroughLinks, Delete: true, Paths: []string{"d"}, Exclude: []string{"real/a"}}
+	done := restoreFolder(tree, top.Sub("backup", "d/a=1", "d/b=1"), o)
+	Equal(t, "outcome", Outcome(done), "update d/b, delete d/new")
+	Equal(t, "not covered", Uncovered(done), "d/a excluded, d/kept excluded")
+}

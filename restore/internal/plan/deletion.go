@@ -64,11 +64,10 @@ func (s *screen) spares(c *diff.Change, spare tree.Gap) (gap tree.Gap, byTodaysR
 // sparesToday asks the settings and the ignore rules that are in the tree.
 func (s *screen) sparesToday(c *diff.Change, coverage tree.Coverage) (tree.Gap, error) {
 	isDir := c.Have.IsFolder()
-	isKept := func(k Kept) bool { return k.Patterns.Covers(platform.Join(k.Root, c.Path), isDir) }
 	switch {
 	case s.KeepErr != nil:
 		return tree.NoGap, fmt.Errorf("not deleted, since the settings may protect it: %w", s.KeepErr)
-	case slices.ContainsFunc(s.Keep, isKept):
+	case s.keeps(c.Path, isDir) || s.isReachedByLink(c) && s.keeps(c.At, isDir):
 		return tree.Excluded, nil
 	case s.Spared[c.Path] != tree.NoGap && !c.Named:
 		return s.Spared[c.Path], nil
@@ -83,6 +82,11 @@ func (s *screen) sparesToday(c *diff.Change, coverage tree.Coverage) (tree.Gap, 
 		return tree.Ignored, nil
 	}
 	return tree.NoGap, nil
+}
+
+// keeps reports whether some project's settings protect a path.
+func (s *screen) keeps(path string, isDir bool) bool {
+	return slices.ContainsFunc(s.Keep, func(k Kept) bool { return k.Patterns.Covers(platform.Join(k.Root, path), isDir) })
 }
 
 // isIgnored asks today's rules. Behind a link, a path outside the root has rules of its own.

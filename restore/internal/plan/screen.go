@@ -86,7 +86,7 @@ func (s *screen) screen(c *diff.Change, spare tree.Gap, peek diff.Peek) diff.Scr
 		return diff.Screening{Gap: tree.Private}
 	case s.isProtected(c.At, c.Have):
 		return diff.Screening{Gap: tree.Unsafe, Detail: protectedDetail}
-	case s.isExcluded(c.Path, isDir):
+	case s.isExcluded(c.Path, isDir) || s.isReachedByLink(c) && s.Exclude.Covers(c.At, isDir):
 		return diff.Screening{Gap: tree.Excluded}
 	}
 	if c.Want == nil && c.Base == nil {
@@ -112,6 +112,12 @@ func (s *screen) isExcluded(path string, isDir bool) bool {
 	}
 	isCovered := func(alias string) bool { return s.Exclude.Covers(alias, isDir) }
 	return s.Exclude.Match(path, isDir) || slices.ContainsFunc(s.Source.Aliases[path], isCovered)
+}
+
+// isReachedByLink reports whether a followed link has led to another path in the tree, which patterns
+// may match too.
+func (s *screen) isReachedByLink(c *diff.Change) bool {
+	return c.At != c.Path && s.Root.Syntax.Volume(c.At) == ""
 }
 
 func (s *screen) note(path, detail string) {

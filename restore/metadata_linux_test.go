@@ -354,3 +354,12 @@ func TestATimeBefore1980IsNamedOnFATAndNotRestoredAgain(t *testing.T) {
 	Equal(t, "outcome", Outcome(p.Restore(top.Abs("b.tar"), exact)), "create d/a, d (metadata), d/a (metadata)")
 	Equal(t, "again", Outcome(p.Restore(top.Abs("b.tar"), exact)), "d (metadata), d/a (metadata)")
 }
+
+func TestAFolderWhoseFIFOsAndSymlinksHaveSeveralNamesIsNoted(t *testing.T) {
+	top := New(t)
+	backup := top.Sub("backup", "l->x", "m=>l", "snapshot->x")
+	backup.Run("sh", "-c", "mkfifo p && ln p q && ln -P snapshot ../yesterday")
+	done := restoreFolder(top.Sub("tree"), backup, restore.Options{Exact: true})
+	Equal(t, "outcome", Outcome(done), "create l, create m, create p, create q, create snapshot, "+
+		"l (hardlink-split), m (hardlink-split), p (hardlink-split), q (hardlink-split)")
+}

@@ -255,14 +255,27 @@ func (s *surveyor) joinRow(g *group, row int, origin *Origin) {
 	}
 }
 
-// noteSharedLinks names each symlink that had several names, since only files are linked again.
-func (p *planner) noteSharedLinks() {
+// noteUnjoined names each symlink, FIFO or device that had several names, since only files are
+// linked again.
+func (p *planner) noteUnjoined() {
+	made := map[platform.FileID][]int{}
 	for row, op := range p.ops {
-		if op != Put || !p.Rows[row].Want.IsLink() {
+		kind := p.Rows[row].Want
+		if op != Put || kind == platform.Regular || kind == platform.Directory {
 			continue
 		}
-		if want := p.Change(row).Want; want.Shared() && (p.Want.About().OfRoot || want.Archived) {
-			p.noteSplit(row, "the link had several names, and each is now a link of its own")
+		if want := p.Change(row).Want; want.Shared() {
+			made[want.ID] = append(made[want.ID], row)
+		}
+	}
+	for _, rows := range made {
+		// A folder's own links, such as those between daily snapshots, were never the tree's.
+		wasTheTrees := len(rows) > 1 || p.Want.About().OfRoot || p.Change(rows[0]).Want.Archived
+		if !wasTheTrees {
+			continue
+		}
+		for _, row := range rows {
+			p.noteSplit(row, "it had several names, but only regular files are linked again")
 		}
 	}
 }

@@ -261,7 +261,7 @@ func (p *planner) decideAll(ctx context.Context) error {
 	if err := p.findOtherNames(ctx); err != nil {
 		return err
 	}
-	p.noteSharedLinks()
+	p.noteUnjoined()
 	p.settleSharedTargets()
 	p.findLocked()
 	p.rememberSpared()

@@ -15,6 +15,8 @@ import (
 type group struct {
 	// recorded is the file as the source describes it.
 	recorded platform.Info
+	// row is that of its first name.
+	row int
 	// written holds the rows that get a new file, and matched the names that have the content.
 	written []int
 	matched []member
@@ -69,7 +71,7 @@ func (p *planner) joinGroups(ctx context.Context) error {
 		c := p.ChangeIn(&buffer, row)
 		if c.Want.IsShared() && c.Through == "" && disturbed[c.Want.ID] {
 			if groups[c.Want.ID] == nil {
-				groups[c.Want.ID] = &group{recorded: c.Want.Info}
+				groups[c.Want.ID] = &group{recorded: c.Want.Info, row: row}
 			}
 			groups[c.Want.ID].add(p, row, c)
 		}
@@ -187,6 +189,10 @@ func (p *planner) findOtherMembers(ctx context.Context, groups map[platform.File
 
 // join has a group's names share the anchor's file, or without one a new file.
 func (s *surveyor) join(g *group, anchor *member) {
+	if anchor != nil && !s.mayLinkTo(g, anchor) {
+		s.leaveApart(g, anchor)
+		anchor = nil
+	}
 	for i, m := range g.matched {
 		if s.isApart(g, i, anchor) {
 			s.detail(m.row).differs = tree.Hardlink
@@ -207,6 +213,38 @@ func (s *surveyor) join(g *group, anchor *member) {
 	for _, row := range g.written {
 		s.joinRow(g, row, origin)
 	}
+}
+
+// mayLinkTo reports whether the user may give a group's anchor another name. Linux lets only those
+// who own a file, or may read and write it, do that.
+func (p *planner) mayLinkTo(g *group, anchor *member) bool {
+	const groupAccess, otherAccess = 0o060, 0o006
+	file := &anchor.info
+	traits := p.Folders[p.Rows[g.row].Folder].Traits
+	isLinux := traits.PermMask == platform.AllPerm && !traits.MacXattrs
+	switch {
+	case file.Immutable:
+		return false
+	case !isLinux || p.Policy.Root || file.Owner.User == p.Owner.User:
+		return true
+	case p.InGroup(file.Owner.Group):
+		return file.Perm&groupAccess == groupAccess
+	}
+	return file.Perm&otherAccess == otherAccess
+}
+
+// leaveApart names those of a group that cannot join its anchor. The names that match stay as they are.
+func (s *surveyor) leaveApart(g *group, anchor *member) {
+	detail := "it is a separate file, since you may not link to " + anchor.at
+	for i, m := range g.matched {
+		if s.isApart(g, i, anchor) {
+			s.noteSplit(m.row, detail)
+		}
+	}
+	for _, row := range g.written {
+		s.noteSplit(row, detail)
+	}
+	g.matched = nil
 }
 
 // isApart reports whether a matching name is not the file that the group is to share, and could be.

@@ -112,7 +112,8 @@ func (p *Project) isUnknownTo(t tree.Tree, path string) bool {
 
 // addUncompared reports a row that one of two sources could not read, or does not know.
 func addUncompared(r *report.Report, delta *diff.Delta, row int) {
-	gap, err := delta.Rows[row].Gap, delta.Rows[row].Remarks().Err
+	gap := delta.Rows[row].Gap
+	err := delta.Rows[row].Remarks().Err
 	switch {
 	case err != nil:
 		r.Failed = append(r.Failed, report.Failure{Path: delta.Path(row), Err: platform.Cause(err)})

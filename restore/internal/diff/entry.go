@@ -59,8 +59,9 @@ func (w *walker) compareEntry(v *visit, e *entry) {
 // isSought reports whether a node is a name of one of the request's Groups.
 func (w *walker) isSought(want *tree.Node) bool { return want.IsShared() && w.Groups[want.ID] }
 
-// mayBeJoined reports whether the planner needs a row for a file that is as it was recorded. A
-// checkpoint of a package store has little else, so there it asks later for the few that matter.
+// mayBeJoined reports whether a hard-linked file needs a row although it is as it was recorded, so
+// that other names can be linked to it. In a checkpoint nearly every file may be such a one, as with
+// pnpm, so the planner asks for those that it needs afterwards, with [Request.Groups].
 func (w *walker) mayBeJoined(want *tree.Node) bool {
 	return want.Shared() && (!w.wantIsOfRoot || w.Groups != nil)
 }

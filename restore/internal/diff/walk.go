@@ -63,7 +63,7 @@ type walker struct {
 	comparer
 	worker *walk.Worker[job]
 	base   tree.Reader
-	// direct is that of Have's About, and the rest are of Want's or both.
+	// These repeat the trees' [tree.About]. direct is Have's Direct.
 	direct, wantIsDirect, wantIsPartial, wantIsOfRoot, bothOfRoot bool
 
 	// These are used again for each folder or entry.

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/linkscan/linkscan/internal/config"
 	"github.com/linkscan/linkscan/internal/ignore"
 	"github.com/linkscan/linkscan/platform"
 	"github.com/linkscan/linkscan/restore/internal/diff"
@@ -156,4 +157,16 @@ func (s *screen) sharesAFile(ctx context.Context) bool {
 		return info.Kind == platform.Directory, !shares
 	})
 	return shares
+}
+
+// rememberSpared notes what today's rules spare, if the plan changes those rules. The same
+// restore, run again, would otherwise delete it.
+func (p *planner) rememberSpared() {
+	for row, op := range p.ops {
+		name := p.Rows[row].Name()
+		if op != Keep && (name == ignore.RulesFile || name == config.ProjectFile) {
+			p.Spared = p.screen.sparedNow
+			return
+		}
+	}
 }

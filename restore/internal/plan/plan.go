@@ -6,8 +6,8 @@
 //     says what may be deleted.
 //  2. Package diff finds the paths that differ.
 //  3. survey.go asks the disk about each of them, and [Decide] gives its verdict.
-//  4. linktargets.go, sqlite.go, settle.go, groups.go and through.go adjust the verdicts that
-//     depend on several paths.
+//  4. linktargets.go, sqlite.go, folders.go, groups.go, detach.go and through.go adjust the
+//     verdicts that depend on several paths.
 //
 // The [Plan] does not change after that. [Plan.Report] is the audit, and package apply
 // carries out the same plan.
@@ -17,6 +17,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/linkscan/linkscan/internal/ignore"
@@ -160,6 +161,14 @@ func (p *Plan) differs(row int) tree.Fields {
 	return p.Rows[row].Differs | p.details[row].differs
 }
 
+// Skip returns why a row is skipped, or nil.
+func (p *Plan) Skip(row int) *report.Skip {
+	if p.details[row] == nil {
+		return nil
+	}
+	return p.details[row].skip
+}
+
 // Stopped reports whether a row is skipped or is sure to fail.
 func (p *Plan) Stopped(row int) bool {
 	d := p.details[row]
@@ -168,12 +177,7 @@ func (p *Plan) Stopped(row int) bool {
 
 // IsEmpty reports whether the plan changes nothing.
 func (p *Plan) IsEmpty() bool {
-	for _, op := range p.ops {
-		if op != Keep {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(p.ops, func(op Op) bool { return op != Keep })
 }
 
 // A planner makes one plan.

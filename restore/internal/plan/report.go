@@ -179,11 +179,3 @@ func (p *Plan) accessChange(row int) *report.AccessChange {
 	perm, owner := p.Access(c, p.Folders[p.Rows[row].Folder].Traits)
 	return &report.AccessChange{OldMode: c.Have.Perm, NewMode: perm, OldOwner: c.Have.Owner, NewOwner: owner}
 }
-
-// Skip returns why a row is skipped, or nil.
-func (p *Plan) Skip(row int) *report.Skip {
-	if p.details[row] == nil {
-		return nil
-	}
-	return p.details[row].skip
-}

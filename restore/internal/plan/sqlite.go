@@ -22,11 +22,11 @@ var logEndings = []string{"-wal", "-journal"}
 // databaseOf returns the name of the database that a log of this name would belong to.
 func databaseOf(log string) (database string, isLog bool) {
 	for _, ending := range logEndings {
-		if database, isLog = strings.CutSuffix(log, ending); isLog {
-			break
+		if strings.HasSuffix(log, ending) {
+			return strings.TrimSuffix(log, ending), true
 		}
 	}
-	return database, isLog
+	return "", false
 }
 
 // changesContent reports whether a row writes or deletes a file, in a folder that is there already.

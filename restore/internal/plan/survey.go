@@ -121,10 +121,6 @@ func (s *surveyor) decideFolder(folder int, refusal error) {
 	inside.Traits = f.Traits
 	inside.Mounted = f.Mounted
 	inside.Sticky = false
-	var skip *report.Skip
-	if d := s.details[f.Row]; d != nil {
-		skip = d.skip
-	}
 	switch {
 	case c.Have.IsFolder():
 		s.describeEntries(&inside, c.Have, refusal, s.mayOpen(f.Row, c))
@@ -133,7 +129,7 @@ func (s *surveyor) decideFolder(folder int, refusal error) {
 	case c.Barred != nil:
 		inside.Block = c.Barred
 	case c.Have != nil && s.Stopped(f.Row):
-		inside.Block = blockBy(c, skip)
+		inside.Block = blockBy(c, s.Skip(f.Row))
 	}
 	s.places[folder] = inside
 }

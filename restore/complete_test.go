@@ -308,12 +308,6 @@ func TestAnUndoPointKnowsWhatItsRestoreCreated(t *testing.T) {
 	Equal(t, "from the undo point", compare(point, saved), "a update, d/gone create, new delete")
 }
 
-func TestATemporaryFileInTheSourceIsNamed(t *testing.T) {
-	const name = ".linkscan-AAAAAAAAAAAAAAAA1.tmp"
-	top := New(t)
-	Equal(t, "outcome", Outcome(restoreFolder(top.Sub("tree"), top.Sub("backup", name+"=1"), plain)), name+" (not-saved)")
-}
-
 func TestARestoreInASubfolderSparesWhatItsProjectExcludes(t *testing.T) {
 	for name, makeProject := range map[string]func(*Project){
 		"a work tree":               func(p *Project) { p.Git("init -q") },

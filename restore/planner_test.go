@@ -55,7 +55,7 @@ func TestAnotherRestoresTemporaryFileIsNeitherWrittenNorDeleted(t *testing.T) {
 	const temporary = ".linkscan-AAAAAAAAAAAAAAAA1.tmp"
 	top := New(t)
 	p := NewProject(top.Sub("tree", "k=", "d/", temporary+"=1"))
-	Equal(t, "outcome", applyTo(p, top.Sub("backup", "k=", "d/"+temporary+"=1"), deleting), "nothing")
+	Equal(t, "outcome", applyTo(p, top.Sub("backup", "k=", "d/"+temporary+"=1"), deleting), "d/"+temporary+" (not-saved)")
 }
 
 func TestWhatDoesNotCountAsAFileInCommon(t *testing.T) {

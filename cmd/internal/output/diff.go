@@ -14,6 +14,7 @@ func (p *Printer) Diff(files []FileDiff) {
 }
 
 func (p *Printer) paintDiff(text string) {
+	showsEnds := hasMixedEnds(text)
 	inHunk := false
 	for line := range strings.Lines(text) {
 		style := Plain
@@ -29,8 +30,26 @@ func (p *Printer) paintDiff(text string) {
 		case line[0] == '-':
 			style = Red
 		}
-		p.Line(p.Paint(style, SafeLine(line)))
+		shown := SafeLine(line)
+		if showsEnds && strings.HasSuffix(line, "\r\n") {
+			shown += Safe("\r")
+		}
+		p.Line(p.Paint(style, shown))
 	}
+}
+
+// hasMixedEnds reports whether some lines of a diff's hunks end in CRLF, and others do not. The
+// change may then be in nothing else.
+func hasMixedEnds(text string) bool {
+	_, hunks, _ := strings.Cut(text, "\n@@")
+	var crlf, other bool
+	for line := range strings.Lines(hunks) {
+		if line[0] == '+' || line[0] == '-' {
+			crlf = crlf || strings.HasSuffix(line, "\r\n")
+			other = other || !strings.HasSuffix(line, "\r\n")
+		}
+	}
+	return crlf && other
 }
 
 // SafeLine is [Safe] for a line of content, which keeps its tabs and loses its ending.

@@ -62,6 +62,10 @@ func (p *Project) Diff(ctx context.Context, from, to *Source, o Options, each fu
 		for _, refused := range side.opened.Refused {
 			r.Skipped = append(r.Skipped, report.Skip{Path: refused.Path, Reason: report.UnsafePath, Detail: refused.Why.Error()})
 		}
+		// The notes of any other source are about the tree, which is not compared.
+		if side.Kind == FromPath {
+			r.Notes = append(r.Notes, plan.SelectNotes(side.opened.Notes, delta.Select)...)
+		}
 	}
 	plan.Sort(r)
 	return r, differences(ctx, delta, delta.Change, p.withholding(o.Paths, each))

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/linkscan/linkscan/internal/treetest"
@@ -80,6 +81,36 @@ func TestAnEmptyArgumentIsNotTakenForNone(t *testing.T) {
 func TestADiffCallsNoFolderEmpty(t *testing.T) {
 	top := New(t).Put("old/k=", "old/logs/a.log=1", "new/k=")
 	expect(t, linkscan(top, "diff", "new", "--from", "old", "--exclude", "*.log"), 0, "# logs: deleted folder\n")
+}
+
+func TestADiffShowsAChangeOfLineEndings(t *testing.T) {
+	top := New(t).Put("old/f=a\r\n", "new/f=a\n", "edited/f=b\r\n")
+	expect(t, linkscan(top, "diff", "new", "--from", "old", "--color=always"), 0, `-a\r`)
+	edit := linkscan(top, "diff", "edited", "--from", "old", "--color=always")
+	Equal(t, "endings that stay are shown", strings.Contains(edit.stdout, `\r`), false)
+}
+
+func TestADiffOfTwoArchivesHasTheirNotes(t *testing.T) {
+	whole := TarOf("a=1", "b=1")
+	top := New(t)
+	top.Write("whole.tar", whole)
+	top.Write("cut.tar", whole[:1024])
+	expect(t, linkscan(top, "diff", "cut.tar", "--from", "whole.tar"), 0, "no end marker")
+}
+
+func TestAnArchivesNotesAreAboutTheSelectedPaths(t *testing.T) {
+	top := New(t)
+	top.Write("all.tar", TarOf("README=1", "top/a=1", "top/b=1"))
+	tree := top.Sub("tree")
+	expect(t, linkscan(tree, "audit", "../all.tar", "--strip-components=1"), 0, "README  not-saved")
+	audit := linkscan(tree, "audit", "../all.tar", "--strip-components=1", "a")
+	Equal(t, "another path's note is shown", strings.Contains(audit.stdout+audit.stderr, "README"), false)
+}
+
+func TestATarsSymlinkWithTwoNamesIsNoted(t *testing.T) {
+	top := New(t)
+	top.Write("all.tar", TarOf("l->x", "m=>l"))
+	expect(t, linkscan(top.Sub("tree"), "audit", "../all.tar"), 0, "m  hardlink-split")
 }
 
 func TestCheckNamesAPathThatGitIgnores(t *testing.T) {

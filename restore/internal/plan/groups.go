@@ -35,7 +35,7 @@ type member struct {
 	info platform.Info
 }
 
-const splitDetail = "it had names outside the tree or the source, and these stay detached"
+const splitDetail = "it had names that are excluded, or outside the tree or the source, and these stay detached"
 
 // isDisturbed reports whether a name of a recorded group differs, or is no longer on the recorded file.
 func isDisturbed(c *diff.Change) bool {

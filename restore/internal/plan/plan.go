@@ -269,7 +269,7 @@ func (p *planner) decideAll(ctx context.Context) error {
 	p.settleSharedTargets()
 	p.findLocked()
 	p.rememberSpared()
-	p.notes = append(p.notes, p.request.Source.Notes...)
+	p.notes = append(p.notes, SelectNotes(p.request.Source.Notes, p.Select)...)
 	p.notes = append(p.notes, p.screen.notes...)
 	return p.checkSpace()
 }

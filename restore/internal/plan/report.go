@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/linkscan/linkscan/platform"
+	"github.com/linkscan/linkscan/restore/internal/diff"
 	"github.com/linkscan/linkscan/restore/report"
 	"github.com/linkscan/linkscan/restore/tree"
 )
@@ -74,6 +75,22 @@ func withoutSkipped(uncovered []report.Uncovered, skips []report.Skip) []report.
 		isSkipped[s.Path] = true
 	}
 	return slices.DeleteFunc(uncovered, func(u report.Uncovered) bool { return u.Reason == tree.Newer && isSkipped[u.Path] })
+}
+
+// SelectNotes returns those of a source's notes that are about all of it, or about a selected path.
+func SelectNotes(notes []report.Note, selection *diff.Selection) []report.Note {
+	if selection.Whole() {
+		return notes
+	}
+	paths := selection.Paths()
+	return slices.DeleteFunc(slices.Clone(notes), func(n report.Note) bool {
+		meets := func(path string) bool {
+			_, isBelow := platform.Below(path, n.Path)
+			_, isAbove := platform.Below(n.Path, path)
+			return isBelow || isAbove
+		}
+		return n.Path != "." && !IsPrivate(n.Path) && !slices.ContainsFunc(paths, meets)
+	})
 }
 
 // Sort puts the lists of a report in order.

@@ -103,7 +103,7 @@ func (h *hardLinks) resolve(name string, n *tree.Node) {
 	if _, isLinked := h.latest[key]; !isLinked {
 		return
 	}
-	if n.IsFile() && !n.ID.Known() {
+	if n.Exists() && !n.IsFolder() && !n.ID.Known() {
 		h.counts = append(h.counts, 1)
 		// No real volume has this number.
 		n.ID = platform.FileID{Volume: math.MaxUint64, Low: uint64(len(h.counts))}
@@ -118,9 +118,7 @@ func (h *hardLinks) follow(link *tree.Node) {
 		return
 	}
 	*link = *origin
-	if link.IsFile() {
-		h.counts[link.ID.Low-1]++
-	}
+	h.counts[link.ID.Low-1]++
 }
 
 // unsafeNode stands for a member that is skipped. Its path is neither written nor deleted.

@@ -80,7 +80,7 @@ func TestRealClientWorkTrees(t *testing.T) {
 	c.turn(call("ExitWorktree", object{"action": "remove", "discard_changes": true}))
 	Equal(t, "it is removed", l.Info(".claude/worktrees/w").Kind, platform.Unknown)
 	removed := l.Put("f=mine").Sub(".claude/worktrees/w")
-	expect(t, linkscan(removed, "restore", "latest"), 0, "only its files come back")
+	expect(t, linkscan(removed, "restore", "latest"), 0, "this was a git work tree")
 	Equal(t, "files", []string{removed.Read("p"), l.Read("f")}, []string{"precious\n", "mine"})
 }
 

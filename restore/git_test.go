@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +34,7 @@ func asGitSees(tree *Tree) State {
 }
 
 func TestRevisionsAgreeWithCheckout(t *testing.T) {
+	identifier := regexp.MustCompile(`\$Id: \w+ \$`)
 	for seed := range Rounds(6, 300) {
 		top := New(t)
 		repo := top.Sub("repo", "k=", ".gitattributes=a* text eol=crlf\n-d ident export-ignore\n")
@@ -49,7 +51,8 @@ func TestRevisionsAgreeWithCheckout(t *testing.T) {
 		want := asGitSees(top.Sub("theirs"))
 		for _, path := range got.Differing(want) {
 			// What the index vouches for is left alone, as git leaves it, whatever the attributes have become.
-			if strings.ReplaceAll(want[path], "\r", "") != got[path] {
+			unconverted := identifier.ReplaceAllLiteralString(strings.ReplaceAll(want[path], "\r", ""), "$Id$")
+			if unconverted != got[path] {
 				t.Errorf("seed %d: %q is %.40q, want %.40q", seed, path, got[path], want[path])
 			}
 		}

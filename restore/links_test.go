@@ -198,6 +198,33 @@ func TestAKeptTargetNamesEachLinkThatNeedsIt(t *testing.T) {
 	Equal(t, "the links", append([]string{done.Skipped[3].Link}, done.Skipped[3].Names...), []string{"direct", "folder", "hop"})
 }
 
+func TestOnlyANameThatHadLeftItsGroupDiffersInThat(t *testing.T) {
+	p := NewProject(New(t).Put("a=1", "b=>a"))
+	id := p.Save()
+	p.Put("b=edited")
+	Equal(t, "saved by an editor", p.Restore(id, plain).Changes[0].What.Names(), []string{"content", "hardlink"})
+	p.Edit("a", "in place", nil)
+	done := p.Restore(id, restore.Options{Links: restore.ReplaceLinks})
+	Equal(t, "edited in place", done.Changes[0].What.Names(), []string{"content"})
+}
+
+func TestANameThatLeavesItsRecordedFileIsNotedOnce(t *testing.T) {
+	top := New(t).Put("outside=1")
+	p := NewProject(top.Sub("project", "a=>"+top.Abs("outside")))
+	id := p.Save()
+	p.Edit("a", "in place", nil)
+	Equal(t, "outcome", Outcome(p.Restore(id, restore.Options{Links: restore.ReplaceLinks})), "update a, a (hardlink-split)")
+}
+
+func TestALinkWithANameOutsideItsCheckpointIsNoted(t *testing.T) {
+	top := Memory(t, memfs.MacOS())
+	p := NewProject(top.Sub("project", "l->x"))
+	top.Put("outside=>project/l")
+	id := p.Save()
+	p.Put("l!")
+	Equal(t, "outcome", Outcome(p.Restore(id, plain)), "create l, l (hardlink-split)")
+}
+
 // A checkpoint's stamp leaves an intact name without a row, and the planner has to find it.
 func TestANameJoinsTheIntactRestOfItsGroup(t *testing.T) {
 	top := New(t)
@@ -258,6 +285,8 @@ func TestALinkThatIsLeftOutKeepsItsTarget(t *testing.T) {
 		{"to a folder", "k=", "k= d/new=1 l->d", only(deleting, "d"), "d/new link-target"},
 		{"to a folder that stays", "k= d/", "k= d/new=1 l->d", only(deleting, "d"), "delete d/new"},
 		{"as the source has it", "k= l->new", "k= new=1 l->new", only(deleting, "new"), "delete new"},
+		{"as the source lacks it", "k= l->k", "k= new=1 l->new", only(deleting, "new"), "new link-target"},
+		{"and pointed elsewhere", "k= l->k", "k= new=1 l->new", only(replacing, "l", "new"), "update l, delete new"},
 		{"with links replaced", "k=", "k= new=1 l->new", only(replacing, "new"), "delete new, l (not-saved)"},
 		{"as the hint says", "k=", "k= new=1 l->new", only(replacing, "l", "new"), "delete l, delete new"},
 	} {

@@ -96,6 +96,24 @@ func TestAnEditAfterThePlanIsNeitherSavedNorLost(t *testing.T) {
 	})
 }
 
+// The undo point that a killed restore leaves is the one that was written first.
+func TestAFileThatCouldNotBeSavedIsNeverInTheUndoPoint(t *testing.T) {
+	top := New(t)
+	backup := top.Sub("backup", "a=1", "b=1")
+	p := NewProject(top.Sub("tree", "a=22", "b=22"))
+	var files []int
+	watched := p.Before(func(string, string) error {
+		for _, point := range p.History() {
+			files = append(files, point.Files)
+		}
+		return nil
+	})
+	plan := Must(watched.Plan(backup.Path, plain))
+	p.Put("b=edited")
+	Equal(t, "outcome", Outcome(Must(plan.Apply(t.Context()))), "update a, b changed")
+	Equal(t, "its files while the tree changed", slices.Compact(files), []int{1})
+}
+
 func TestAnEditAfterTheUndoPointIsNotLost(t *testing.T) {
 	EachSystem(t, func(t *testing.T, top *Tree) {
 		p := NewProject(top.Sub("tree", "f=old"))

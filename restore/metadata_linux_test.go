@@ -57,6 +57,18 @@ func TestAnACLComesBackFromEachSource(t *testing.T) {
 	}
 }
 
+func TestUndoGivesAFolderThatIsGoneItsAttributes(t *testing.T) {
+	top := New(t)
+	backup := top.Sub("backup", "d/f=1")
+	p := NewProject(top.Sub("tree", "d/f=2"))
+	Need(t, top.Traits().Xattrs, "no attributes here")
+	top.Run("setfattr", "-n", "user.label", "-v", "kept", "backup/d", "tree/d")
+	p.Restore(backup.Path, plain)
+	p.Put("d!")
+	p.Undo()
+	Equal(t, "attributes", Must(p.Root.EntryXattrs("d")), []platform.Xattr{{Name: "user.label", Value: "kept"}})
+}
+
 func TestAnACLThatCannotBeSetLeavesNoMaskAsTheGroupsRights(t *testing.T) {
 	top := New(t)
 	backup := top.Sub("backup")

@@ -208,6 +208,14 @@ func TestOnlyANameThatHadLeftItsGroupDiffersInThat(t *testing.T) {
 	Equal(t, "edited in place", done.Changes[0].What.Names(), []string{"content"})
 }
 
+func TestALinkKeepsItsTargetHoweverItSpellsIt(t *testing.T) {
+	for _, o := range []restore.Options{deleting, only(deleting, "new")} {
+		top := Memory(t, memfs.MacOS())
+		done := restoreFolder(top.Sub("tree", "k=", "new=1", "l->NEW"), top.Sub("backup", "k="), o)
+		Equal(t, "changes", done.Changes, nil)
+	}
+}
+
 func TestANameThatLeavesItsRecordedFileIsNotedOnce(t *testing.T) {
 	top := New(t).Put("outside=1")
 	p := NewProject(top.Sub("project", "a=>"+top.Abs("outside")))

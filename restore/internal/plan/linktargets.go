@@ -59,15 +59,19 @@ func (p *planner) deletesAny() bool {
 	return false
 }
 
-// opsByPath returns the operation at each path on disk that is deleted, or is a link that changes.
+// key is the same for all spellings of a path. A link may hold any that the volume accepts.
+func (p *planner) key(path string) string { return p.Folders[0].Traits.Key(path) }
+
+// opsByPath returns the operation at each path on disk that is deleted, or is a link that changes,
+// by its key.
 func (p *planner) opsByPath() map[string]Op {
 	ops := map[string]Op{}
 	for row, op := range p.ops {
 		switch {
 		case p.isDeleted(row):
-			ops[p.At(row)] = Remove
+			ops[p.key(p.At(row))] = Remove
 		case op != Keep && p.Rows[row].Have.IsLink():
-			ops[p.At(row)] = op
+			ops[p.key(p.At(row))] = op
 		}
 	}
 	return ops
@@ -94,7 +98,7 @@ func (p *planner) findLeftOutLinks(ctx context.Context, ways *ways) ([]leftOutLi
 	ops := p.opsByPath()
 	var links []leftOutLink
 	for _, link := range found.Links {
-		if ops[link.Path] != Keep {
+		if ops[p.key(link.Path)] != Keep {
 			continue
 		}
 		way := ways.follow(link.Path, link.Link)
@@ -137,11 +141,11 @@ func (p *planner) skipDeletions(ways *ways) {
 	endAbove := make([][]string, len(p.Folders))
 	for place, f := range p.Folders {
 		if f.Parent >= 0 && p.isDeleted(f.Row) {
-			endAbove[place] = slices.Concat(ways.ends[f.At], endAbove[f.Parent])
+			endAbove[place] = slices.Concat(ways.ends[p.key(f.At)], endAbove[f.Parent])
 		}
 		for row := f.Row; row < f.End; row++ {
 			if p.isDeleted(row) {
-				p.keepFor(row, slices.Concat(ways.passed[p.At(row)], endAbove[place]))
+				p.keepFor(row, slices.Concat(ways.passed[p.key(p.At(row))], endAbove[place]))
 			}
 		}
 	}
@@ -167,9 +171,10 @@ func (m linksByPath) add(path, link string) {
 	}
 }
 
-// ways follows links, and keeps the paths that they pass and those that they end at.
+// ways follows links, and keeps the keys of the paths that they pass and of those that they end at.
 type ways struct {
 	root         *platform.Root
+	key          func(path string) string
 	cursor       *platform.Cursor
 	view         scan.View
 	passed, ends linksByPath
@@ -177,16 +182,16 @@ type ways struct {
 
 func (p *planner) newWays() *ways {
 	cursor := platform.NewCursor(p.root)
-	return &ways{root: p.root, cursor: cursor, view: scan.NewDisk(p.root, cursor), passed: linksByPath{}, ends: linksByPath{}}
+	return &ways{root: p.root, key: p.key, cursor: cursor, view: scan.NewDisk(p.root, cursor), passed: linksByPath{}, ends: linksByPath{}}
 }
 
-// follow returns the paths that a link leads through, with its end last. One that is broken already
+// follow returns the keys of the paths that a link leads through, with its end last. One that is broken already
 // needs none.
 func (w *ways) follow(at string, link platform.Link) []string {
 	var way []string
 	pass := func(abs string) {
 		path, _ := w.root.Rel(abs)
-		way = append(way, path)
+		way = append(way, w.key(path))
 	}
 	resolver := scan.Resolver{Root: w.root, View: w.view, Visit: func(e scan.Entry) { pass(e.Path) }}
 	end := resolver.Link(at, link)

@@ -66,7 +66,7 @@ func TestUndoGivesAFolderThatIsGoneItsAttributes(t *testing.T) {
 	p.Restore(backup.Path, plain)
 	p.Put("d!")
 	p.Undo()
-	Equal(t, "attributes", Must(p.Root.EntryXattrs("d")), []platform.Xattr{{Name: "user.label", Value: "kept"}})
+	Equal(t, "attributes", Must(p.EntryXattrs("d")), []platform.Xattr{{Name: "user.label", Value: "kept"}})
 }
 
 func TestAnACLThatCannotBeSetLeavesNoMaskAsTheGroupsRights(t *testing.T) {
@@ -197,6 +197,18 @@ func TestAFileThatIsBeingWrittenIsLeft(t *testing.T) {
 	Equal(t, "opened after the plan", Outcome(Must(early.Apply(t.Context()))), "log in-use, new in-use")
 	Equal(t, "opened before it", Outcome(p.Restore(id, plain)), "log in-use, new in-use")
 	Equal(t, "on request", Outcome(p.Restore(id, restore.Options{ReplaceInUse: true})), "update log, delete new")
+}
+
+func TestNoNameJoinsAFileThatIsBeingWritten(t *testing.T) {
+	p := NewProject(New(t).Put("a=1", "b=>a"))
+	id := p.Save()
+	p.Put("b!")
+	writer := Must(os.OpenFile(p.Abs("a"), os.O_WRONLY, 0))
+	Equal(t, "while it is open", Outcome(p.Restore(id, plain)), "create b, b (hardlink-split)")
+	Equal(t, "undone", Outcome(p.Undo()), "delete b")
+	Check(writer.Close())
+	Equal(t, "afterwards", Outcome(p.Restore(id, plain)), "create b")
+	Equal(t, "groups", groupsOf(p.Tree), "a=b")
 }
 
 func TestAWriteThroughAMemoryMapIsADifference(t *testing.T) {

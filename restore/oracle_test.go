@@ -47,7 +47,7 @@ func (v *verdict) judge(inUse string) {
 	v.whatDiffersIsNamed()
 	v.onlyWhatWasAskedChanged()
 	v.skipsHaveCause()
-	v.groupsAreWhole()
+	v.groupsAreWhole(inUse)
 	if v.options.Links == restore.SkipLinks {
 		v.linksSurvive()
 	}
@@ -233,9 +233,14 @@ func (v *verdict) skipsHaveCause() {
 	}
 }
 
-// groupsAreWhole checks that names which the source records as one file are one.
-func (v *verdict) groupsAreWhole() {
+// groupsAreWhole checks that names which the source records as one file are one. Only those
+// that are noted may stay apart from a file that is being written.
+func (v *verdict) groupsAreWhole(inUse string) {
 	named := v.named()
+	busy := func(path string) bool { return inUse != "" && v.after[path].ID == v.after[inUse].ID }
+	isNoted := func(path string) bool {
+		return slices.ContainsFunc(v.done.Notes, func(n report.Note) bool { return n.Path == path && n.Kind == report.HardlinkSplit })
+	}
 	first := map[platform.FileID]string{}
 	for _, path := range allPaths(v.from.entries) {
 		want := v.from.entries[path]
@@ -244,9 +249,12 @@ func (v *verdict) groupsAreWhole() {
 			continue
 		}
 		other, isSecond := first[want.ID]
-		if !isSecond {
+		switch {
+		case !isSecond:
 			first[want.ID] = path
-		} else if v.after[other].ID != v.after[path].ID {
+		case v.after[other].ID == v.after[path].ID:
+		case (busy(other) || isNoted(other)) && (busy(path) || isNoted(path)) && inUse != "":
+		default:
 			v.T.Errorf("%q and %q are one file in the source, and two here", other, path)
 		}
 	}

@@ -190,8 +190,13 @@ func (p *planner) findOtherMembers(ctx context.Context, groups map[platform.File
 
 // join has a group's names share the anchor's file, or without one a new file.
 func (s *surveyor) join(g *group, anchor *member) {
-	if anchor != nil && !s.mayLinkTo(g, anchor) {
-		s.leaveApart(g, anchor)
+	switch {
+	case anchor == nil:
+	case !s.mayLinkTo(g, anchor):
+		s.leaveApart(g, anchor, "you may not link to "+anchor.at)
+		anchor = nil
+	case s.isInUse(anchor):
+		s.leaveApart(g, anchor, "a program is writing to "+anchor.at)
 		anchor = nil
 	}
 	for i, m := range g.matched {
@@ -234,9 +239,23 @@ func (p *planner) mayLinkTo(g *group, anchor *member) bool {
 	return file.Perm&otherAccess == otherAccess
 }
 
+// isInUse reports whether a program has an anchor open for writing. A name that joined it would get
+// what is written, and an undo could not remove that name again.
+func (s *surveyor) isInUse(anchor *member) bool {
+	if s.ReplaceInUse {
+		return false
+	}
+	f, _, err := s.cursor.Open(anchor.at)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return f.InUse()
+}
+
 // leaveApart names those of a group that cannot join its anchor. The names that match stay as they are.
-func (s *surveyor) leaveApart(g *group, anchor *member) {
-	detail := "it is a separate file, since you may not link to " + anchor.at
+func (s *surveyor) leaveApart(g *group, anchor *member, why string) {
+	detail := "it is a separate file, since " + why
 	for i, m := range g.matched {
 		if s.isApart(g, i, anchor) {
 			s.noteSplit(m.row, detail)

@@ -39,7 +39,8 @@ func (b *bench) scan() {
 	} {
 		b.race(form.work, pnpm, b.runs,
 			&runner{command: form.command},
-			&runner{name: "bfs", command: "bfs" + hardLinks, goal: form.goal})
+			&runner{name: "bfs", command: "bfs" + hardLinks, goal: form.goal},
+			&runner{name: "floor", command: "floor"})
 	}
 	b.scanSymlinks("--symlinks, source", source)
 	b.scanSymlinks("--symlinks, pnpm", pnpm)
@@ -65,7 +66,8 @@ func (b *bench) cold() {
 	b.race("scan, source, cold", b.sourceTree(), 2+b.slowRuns,
 		&runner{command: "linkscan", before: drop + "linkscan --version"},
 		&runner{name: "find", command: "find" + anyLink, before: drop + "find --version", goal: 2},
-		&runner{name: "bfs", command: "bfs" + anyLink, before: drop + "bfs --version", goal: 1.25})
+		&runner{name: "bfs", command: "bfs" + anyLink, before: drop + "bfs --version", goal: 1.25},
+		&runner{name: "floor", command: "floor", before: drop + "cat $W/bin/floor"})
 }
 
 func (b *bench) claude() {

@@ -116,12 +116,19 @@ func (b *builder) addArrivals(sightings []*Sighting) {
 // after "mv data data.bak".
 func (b *builder) doubtArrivals() {
 	var gone []*Change
+	isHeld := map[tree.Digest]bool{}
 	for _, c := range b.turn.Changes {
+		if c.Held && c.Before().IsFile() && c.Doubt == "" {
+			isHeld[c.Before().Digest] = true
+		}
 		if c.isLoss() && !hasGap(c.After().Node) {
 			gone = append(gone, c)
 		}
 	}
 	for _, arrival := range b.arrivals {
+		if isHeld[arrival.After.Digest] { // the revert brings that file back
+			continue
+		}
 		i := slices.IndexFunc(gone, func(c *Change) bool {
 			was := c.Before()
 			return was.Kind == platform.Directory || was.Size == arrival.After.Size && was.Mtime == arrival.After.Mtime

@@ -35,7 +35,7 @@ func TestTheOnlyCopyOfAnUnsavedFileIsNotDeleted(t *testing.T) {
 		{".env", "env", "create .env, delete env, delete new, create old, delete renamed, data (not-saved)"},
 	} {
 		a := newAgent(t, ".gitignore=data/|.env data/d=precious .env=secret old=saved")
-		for i, path := range []string{"data/d", "old"} {
+		for i, path := range []string{"data/d", "old", ".env"} {
 			Check(os.Chtimes(a.Abs(path), time.Time{}, time.Now().Add(-time.Duration(i+1)*time.Hour)))
 		}
 		id := a.Prompt("go")
